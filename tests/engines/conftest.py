@@ -124,7 +124,7 @@ class Judge:
         return SimpleNamespace(**self.ask(defaults | situation | launch))
 
     def facts(self):
-        """The real parser's `options` (name to dest, nargs, choices, type) and the engine's lists of names."""
+        """The real parser's `options` (name to dest, nargs, choices, type) and the engine's name lists."""
         return self.ask({"facts": True})
 
     def folder_of(self, files):
@@ -192,7 +192,7 @@ def vllm_judge(request, vllm_judges):
 
 @pytest.fixture(scope="session")
 def omni_judge(engines, tmp_path_factory):
-    """Real `vllm serve --omni` 0.30. `platform="npu"` picks that block of the deploy file; devices stay NVIDIA.
+    """Real `vllm serve --omni` 0.30. `platform="npu"` picks that deploy block; devices stay NVIDIA.
 
         verdict = omni_judge(argv, files={"deploy.yaml": text}, config=qwen3_omni_config, platform="npu")
 
@@ -210,8 +210,8 @@ def omni_judge(engines, tmp_path_factory):
 def xfuser_judge(engines, tmp_path_factory):
     """Real xfuser 0.7.
 
-        xfuser_judge(["xdit", "--model", "FLUX.1-dev", "--prompt", "a"])  # The runner, and its model's checks.
-        xfuser_judge(["--model", "any", "--ring_degree", "2"], processes=2)  # The library's parser and config.
+        xfuser_judge(["xdit", "--model", "FLUX.1-dev", "--prompt", "a"])  # The runner and its model.
+        xfuser_judge(["--model", "any", "--ring_degree", "2"], processes=2)  # The library.
 
     Accepted verdicts have processes, dp, cfg, ulysses, ring, tp, pipefusion and args. To run a script of
     your own on gloo, use `engines["xfuser"]` and `import xfuser_on_cpu` before xfuser.
@@ -222,7 +222,7 @@ def xfuser_judge(engines, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """A folder with a two-layer Llama's config (4 heads), a byte tokenizer and a chat template. No weights."""
+    """A folder with a two-layer Llama's config (4 heads), a byte tokenizer and a chat template."""
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
     folder = tmp_path_factory.mktemp("tiny-llama")

@@ -1,6 +1,7 @@
 """Runs xfuser's real parsers and validation, in one process that pretends to be one of many."""
 
 import os
+from pathlib import Path
 
 import judging
 import torch.distributed
@@ -16,7 +17,7 @@ def parser(runner):
 
 def judge(request):
     words, processes = request["argv"], request["processes"]
-    runner = os.path.basename(words[0]) == "xdit"
+    runner = Path(words[0]).name == "xdit"
     if runner:
         torchrun, words = cli.extract_torchrun_args(words[1:])
         processes = int(torchrun["--nproc_per_node"] or cli.get_nproc_from_args(words))

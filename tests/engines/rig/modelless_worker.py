@@ -2,7 +2,7 @@
 
 The server, scheduler, executor and process groups around it are real. It answers every request with the
 words of MODELLESS_ANSWER (default "Paris"), and then ends the text unless the request ignores that.
-MODELLESS_FAULT makes it fail: `load` while loading, `request` at the first request, `hang` by never answering.
+MODELLESS_FAULT makes it fail: `load` while loading, `request` at the first request, `hang` by silence.
 """
 
 import os
