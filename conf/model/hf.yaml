@@ -1,0 +1,3 @@
+# Any language model, by model.path.
+name: hf
+family: language

@@ -1,0 +1,2 @@
+tp: 1
+auto: true

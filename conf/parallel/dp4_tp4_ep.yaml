@@ -1,0 +1,3 @@
+tp: 4
+dp: 4
+ep: true

@@ -1,0 +1,3 @@
+tp: 1
+ulysses: 2
+ring: 2

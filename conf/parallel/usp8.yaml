@@ -1,0 +1,2 @@
+tp: 1
+ulysses: 8

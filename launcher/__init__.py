@@ -1,0 +1,1 @@
+"""Check, then run, inference launches on NVIDIA GPUs and Ascend NPUs."""

@@ -1,0 +1,111 @@
+"""The spec's keys, and the step from a plain config to a checked RunSpec."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+from packaging.version import InvalidVersion, Version
+
+from launcher.errors import UsageError, nearest
+from launcher.spec import RunSpec, Stage
+
+Config = dict[str, Any]
+
+
+def _walk(struct: type[msgspec.Struct], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, kind in struct.__annotations__.items():
+        yield prefix + name, kind
+        if kind == dict[str, Stage]:
+            yield f"{prefix}{name}.*", Stage
+            yield from _walk(Stage, f"{prefix}{name}.*.")
+        elif get_origin(kind) is None and issubclass(kind, msgspec.Struct):
+            yield from _walk(kind, f"{prefix}{name}.")
+
+
+KEYS = dict(_walk(RunSpec, ""))
+
+
+def kind_of(key: str) -> Any:
+    """The type of a dotted key. Below an open map, such as `env`, it is that of the map's values."""
+    parts = key.split(".")
+    if parts[0] == "stages" and len(parts) > 1:
+        parts[1] = "*"
+    if (pattern := ".".join(parts)) in KEYS:
+        return KEYS[pattern]
+    for end in range(1, len(parts)):
+        parent = KEYS.get(".".join(parts[:end]))
+        if parent == dict[str, Any] or (parent == dict[str, str] and end == len(parts) - 1):
+            return get_args(parent)[1]
+    if key == "prompt":
+        raise UsageError('unknown key prompt. Give prompts with --prompt "TEXT".')
+    stage = key.split(".")[1] if pattern.startswith("stages.*") else "NAME"
+    known = [name.replace("*", stage) for name in KEYS]
+    same_leaf = [name for name in known if name.rpartition(".")[2] == key.lower() and "layout" not in name]
+    hint = f"Did you mean {same_leaf[0]}?" if same_leaf else nearest(key, known)
+    raise UsageError(f"unknown key {key}. {hint}")
+
+
+def in_open_map(key: str) -> bool:
+    return key not in KEYS and (key.startswith("env.") or kind_of(key) is Any)
+
+
+def is_text(kind: Any) -> bool:
+    return kind in (str, str | None)
+
+
+@cache
+def choices_of(kind: Any) -> tuple[str, ...]:
+    literals = [one for one in (kind, *get_args(kind)) if get_origin(one) is Literal]
+    return get_args(literals[0]) if literals else ()
+
+
+def _tidy(config: Config, prefix: str = "") -> Config:
+    """Refuse unknown keys, and forgive letter case and numbers that stand for text."""
+    tidy = {}
+    for name, value in config.items():
+        key = f"{prefix}{name}"
+        kind = kind_of(key)
+        if isinstance(value, dict) and kind != dict[str, Any]:
+            value = _tidy(value, f"{key}.")
+        elif value is not None and (choices := choices_of(kind)):
+            match = [choice for choice in choices if choice.lower() == str(value).lower()]
+            if not match:
+                raise UsageError(f"{key} cannot be {value}. {nearest(str(value), choices)}")
+            value = match[0]
+        elif prefix == "versions." and value is not None:
+            value = _version(key, value)
+        elif is_text(kind) and isinstance(value, int | float):
+            value = str(value).lower()
+        elif kind == tuple[int, ...] | None and isinstance(value, int | str):
+            value = [int(part) if part.strip().isdecimal() else part for part in str(value).split(",")]
+        elif kind == tuple[str, ...] and isinstance(value, str):
+            value = [value]
+        tidy[name] = value
+    return tidy
+
+
+def _version(key: str, value: object) -> str:
+    if isinstance(value, float):
+        raise UsageError(
+            f'{key} was read as the number {value}, as 0.30 would be read as 0.3. Put it in "quotes".'
+        )
+    try:
+        Version(str(value))
+    except InvalidVersion:
+        raise UsageError(f"{key} cannot be {value}. Give a release, such as 0.30.0.") from None
+    return str(value)
+
+
+def to_spec(config: Config) -> RunSpec:
+    try:
+        return msgspec.convert(_tidy(config), RunSpec)
+    except msgspec.ValidationError as problem:
+        reason, _, place = str(problem).replace("`", "").partition(" - at $.")
+        key = re.sub(r"\[\.\.\.\]", ".NAME", place) or "the config"
+        raise UsageError(f"bad value for {key}: {reason[0].lower()}{reason[1:]}") from None
+
+
+def to_config(spec: RunSpec) -> Config:
+    return msgspec.to_builtins(spec)

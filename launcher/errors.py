@@ -1,0 +1,21 @@
+"""The two errors that reach the user without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(Exception):
+    """Bad usage or config: exit status 2."""
+
+
+class RunError(Exception):
+    """A run that started and failed: exit status 1."""
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the closest known word, or lists them when none is close."""
+    by_lower = {name.lower(): name for name in known}
+    if close := get_close_matches(word.lower(), by_lower, n=1):
+        return f"Did you mean {by_lower[close[0]]}?"
+    names = sorted(by_lower.values())
+    return f"Choose from: {', '.join(names[:24])}{' ...' if len(names) > 24 else ''}"

@@ -1,0 +1,1 @@
+"""Start a plan, watch it and stop it."""

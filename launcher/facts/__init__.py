@@ -1,0 +1,1 @@
+"""What is true of the machine, the model and the engines."""

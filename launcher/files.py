@@ -1,0 +1,40 @@
+"""Reading users' files, and writing ours so that a reader never sees half of one."""
+
+import os
+from pathlib import Path
+
+from launcher.errors import UsageError
+
+MAX_FILE_BYTES = 16 * 2**20
+
+
+def decode(data: bytes, name: object) -> str:
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"{name} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(MAX_FILE_BYTES + 1), path)
+    except OSError as problem:
+        raise UsageError(f"cannot read {path}: {problem.strerror}") from None
+
+
+def write_atomically(path: Path, data: str | bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data.encode() if isinstance(data, str) else data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

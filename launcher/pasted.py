@@ -1,0 +1,75 @@
+"""From a command that the user already has to the same spec that a config would give."""
+
+import re
+from dataclasses import replace as replace_point
+from typing import get_args
+
+from msgspec.structs import replace
+
+from launcher.backends import backend_named
+from launcher.command import UNKNOWN, Command
+from launcher.config.aliases import lifted, with_changes
+from launcher.config.compose import Point, config_of
+from launcher.config.edit import merged, value_at
+from launcher.config.schema import Config, to_spec
+from launcher.errors import UsageError
+from launcher.facts.hardware import detect_platform
+from launcher.facts.versions import find_versions
+from launcher.judge import Case
+from launcher.spec import BackendName
+
+MAX_LAUNCHES = 64
+# The most particular first: an Omni command is also a vLLM command.
+READERS = sorted(get_args(BackendName), key=lambda name: name == "vllm")
+ASCEND_SIGNS = re.compile(r"\bASCEND_|_ASCEND_|\bHCCL_|_NPU_|[= ]ascend\b")
+
+
+def cases_of(commands: list[Command], point: Point) -> list[Case]:
+    """One case for each command that starts an engine."""
+    found = [(command, name) for command in commands if (name := _reader(command))]
+    if not found:
+        raise UsageError(
+            "found no launch to check. Give `vllm serve`, `python -m vllm.entrypoints...`, `xdit`, "
+            "or `torchrun` with xfuser flags."
+        )
+    if len(found) > MAX_LAUNCHES:
+        raise UsageError(f"the script has {len(found)} launches, past the limit of {MAX_LAUNCHES}")
+    return [_case(command, name, point) for command, name in found]
+
+
+def _reader(command: Command) -> str | None:
+    return next((name for name in READERS if backend_named(name).recognises(command)), None)
+
+
+def _case(command: Command, backend: str, point: Point) -> Case:
+    notes = list(command.notes)
+    asked = point
+    if not point.choices.get("platform"):
+        platform = _likely_platform(command, point)
+        notes.append(f"judged for platform={platform}, since none was given")
+        point = replace_point(point, choices=point.choices | {"platform": platform})
+    base: Config = merged({"versions": command.versions}, config_of(point)) | {"backend": backend}
+    translator, spec = backend_named(backend), to_spec(base)
+    reading = translator.read(command, find_versions(spec, translator.packages(spec), here=False).known)
+    env = {name: value for name, value in command.env.items() if UNKNOWN not in value}
+    config = lifted(merged(merged(base, {"env": env}), reading.config))
+    # The user's overrides go on top, so that a fix can be tried without editing the script.
+    config = with_changes(config, {k: v for k, v in point.changes.items() if "${" not in str(v)})
+    if point.choices.get("parallel"):
+        config = with_changes(config | {"parallel": base["parallel"]}, {})
+    config = merged(config, {"model": {"name": value_at(config, "model.path") or "unknown"}})
+    written = replace(reading.written, notes=(*notes, *reading.written.notes))
+    return Case(to_spec(config), asked.overrides, written)
+
+
+def _likely_platform(command: Command, point: Point) -> str:
+    device = str(point.changes.get("platform.device", ""))
+    text = " ".join([*command.env, *command.argv])
+    versions = [*command.versions, *(key.removeprefix("versions.") for key in point.changes)]
+    if (
+        ASCEND_SIGNS.search(text)
+        or re.search(r"(?i)ascend|910|310|950|^a[235]$", device)
+        or "vllm_ascend" in versions
+    ):
+        return "npu"
+    return "npu" if detect_platform() == "npu" and not device else "cuda"

@@ -1,0 +1,38 @@
+"""FLUX.1: guidance is a distilled input, so there is no second pass for cfg to take."""
+
+from launcher.recipes.base import (
+    CONFIG_ONLY,
+    DIFFUSERS_RUN,
+    NO_NPU_PIPEFUSION,
+    OMNI_IGNORES,
+    SOURCE_ONLY,
+    Recipe,
+    Route,
+)
+
+NO_CFG = {"cfg": "FLUX makes one pass per step, so there is no second pass to run beside it"}
+
+RECIPE = Recipe(
+    "FLUX",
+    "image",
+    (
+        Route("diffusers", ("cuda", "npu", "cpu"), ("dp", "tp", "ulysses", "ring"), DIFFUSERS_RUN, NO_CFG),
+        Route("xdit", ("cuda",), ("dp", "ulysses", "ring", "pipefusion"), SOURCE_ONLY, NO_CFG),
+        Route(
+            "xdit",
+            ("npu",),
+            ("dp", "ulysses", "ring"),
+            SOURCE_ONLY,
+            NO_CFG | {"pipefusion": NO_NPU_PIPEFUSION},
+        ),
+        Route(
+            "vllm-omni",
+            ("cuda", "npu"),
+            ("dp", "tp", "cfg"),
+            CONFIG_ONLY,
+            {"ulysses": OMNI_IGNORES, "ring": OMNI_IGNORES},
+            serves=True,
+        ),
+    ),
+    names=r"flux[._-]?1|flux[_-](dev|schnell)|^flux$",
+)

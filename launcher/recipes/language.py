@@ -1,0 +1,15 @@
+"""Any Hugging Face language model. What differs between them follows from their configs."""
+
+from launcher.recipes.base import CONFIG_ONLY, SOURCE_ONLY, Recipe, Route
+
+AXES = ("tp", "pp", "dp", "ep", "dcp", "pcp")
+
+RECIPE = Recipe(
+    "a language model",
+    "text",
+    (
+        Route("vllm", ("cuda",), AXES, CONFIG_ONLY, serves=True),
+        Route("vllm", ("npu",), AXES, SOURCE_ONLY, serves=True),
+        Route("vllm", ("cpu",), ("tp", "pp", "dp", "ep"), "run with SmolLM2", serves=True),
+    ),
+)

@@ -1,0 +1,32 @@
+"""Stable Diffusion 3."""
+
+from launcher.recipes.base import (
+    CONFIG_ONLY,
+    DIFFUSERS_RUN,
+    NO_NPU_PIPEFUSION,
+    OMNI_IGNORES,
+    SOURCE_ONLY,
+    Recipe,
+    Route,
+)
+
+XDIT_AXES = ("dp", "tp", "cfg", "ulysses", "ring")
+
+RECIPE = Recipe(
+    "SD3",
+    "image",
+    (
+        Route("diffusers", ("cuda", "npu", "cpu"), ("dp",), DIFFUSERS_RUN),
+        Route("xdit", ("cuda",), (*XDIT_AXES, "pipefusion"), SOURCE_ONLY),
+        Route("xdit", ("npu",), XDIT_AXES, SOURCE_ONLY, {"pipefusion": NO_NPU_PIPEFUSION}),
+        Route(
+            "vllm-omni",
+            ("cuda", "npu"),
+            ("dp", "tp", "cfg"),
+            CONFIG_ONLY,
+            {"ulysses": OMNI_IGNORES, "ring": OMNI_IGNORES},
+            serves=True,
+        ),
+    ),
+    names=r"stable[_-]diffusion[_-]3|^sd3",
+)

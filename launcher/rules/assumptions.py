@@ -1,0 +1,59 @@
+"""Say what was assumed, decided or left unchecked. Nothing unchecked passes in silence."""
+
+from collections.abc import Iterator
+
+from launcher.findings import Problem, error, note
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+
+@rule("assumed-hardware")
+def assumed_hardware(launch: Launch) -> Iterator[Problem]:
+    """The devices were not read from the machine that will run the launch.
+
+    State them with platform.device, platform.devices and platform.nodes.
+    """
+    return map(note, launch.hardware.notes)
+
+
+@rule("assumed-versions")
+def assumed_versions(launch: Launch) -> Iterator[Problem]:
+    """Rules depend on the release. One that is neither given nor installed is assumed.
+
+    State it, as in versions.vllm=0.30.0, or point engine.python at the engine's interpreter.
+    """
+    return map(note, launch.versions.notes)
+
+
+@rule("assumed-model")
+def assumed_model(launch: Launch) -> Iterator[Problem]:
+    """The checks of heads, shards, context and memory need the model's config.
+
+    It comes from --model-config, the model's folder, the shipped table, the Hugging Face cache or the hub.
+    """
+    return map(note, launch.model.notes)
+
+
+@rule("plan-default")
+def plan_default(launch: Launch) -> Iterator[Problem]:
+    """The plan decides something that was left open: the backend, the layout or a safe setting.
+
+    Set the key yourself to decide otherwise. A pasted command is judged as written, without these.
+    """
+    return map(note, launch.decisions)
+
+
+@rule("command-unread")
+def command_unread(launch: Launch) -> Iterator[Problem]:
+    """Part of a pasted command is only known when it runs, and nothing is executed to find out.
+
+    Where that part could change the verdict, errors about the layout are lowered to warnings.
+    """
+    return map(note, launch.written.notes if launch.written else ())
+
+
+@rule("command-invalid")
+def command_invalid(launch: Launch) -> Iterator[Problem]:
+    """The engine would stop while reading this command, or a file that it names."""
+    for problem in launch.written.problems if launch.written else ():
+        yield error(problem, "Correct the command or the file.")

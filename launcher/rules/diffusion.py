@@ -1,0 +1,128 @@
+"""Pictures, prompts and heads, for the diffusion models."""
+
+from collections.abc import Iterator
+
+from launcher.findings import Changes, Problem, error, note, warning
+from launcher.launch import Launch
+from launcher.rules.base import divisors, rule
+
+PATCH_PIXELS = 16
+KNOWN_FAMILIES = ("flux", "qwen-image", "sd3")
+WORKER_DTYPES = ("bfloat16", "float16", "float32")
+
+
+def _makes_pictures(launch: Launch) -> bool:
+    return launch.spec.model.family in KNOWN_FAMILIES and launch.spec.workload == "generate"
+
+
+@rule(
+    "ulysses-heads", source="diffusers models/attention_dispatch.py; xfuser core/distributed/runtime_state.py"
+)
+def ulysses_heads(launch: Launch) -> Iterator[Problem]:
+    """Ulysses gives each rank whole attention heads, so it must divide the heads that tp leaves.
+
+    Ring attention has no such limit, and the two can be mixed. vLLM-Omni pads the heads when
+    --ulysses-mode is advanced_uaa.
+    """
+    parallel, shape = launch.parallel, launch.diffusion
+    if shape is None or parallel.ulysses == 1 or launch.args.get("ulysses-mode") == "advanced_uaa":
+        return
+    splits_heads = (
+        launch.backend != "xdit" and shape.heads % parallel.tp == 0
+    )  # xDiT's tp splits only the MLP
+    heads = shape.heads // parallel.tp if splits_heads else shape.heads
+    if heads % parallel.ulysses:
+        lower = [n for n in divisors(heads, parallel.ulysses) if n < parallel.ulysses]
+        mixed: list[Changes] = [
+            {"parallel.ulysses": n, "parallel.ring": parallel.ring * parallel.ulysses // n}
+            for n in lower
+            if parallel.ulysses % n == 0
+        ]
+        left = f", of which tp {parallel.tp} leaves {heads} on a rank" if heads != shape.heads else ""
+        yield error(
+            f"Ulysses {parallel.ulysses} does not divide {launch.recipe.title}'s {shape.heads} attention heads{left}",
+            "Use a degree that divides them; ring can take the rest.",
+            *mixed[:1],
+            *({"parallel.ulysses": n} for n in lower),
+        )
+
+
+@rule("diffusion-tp-heads", backends=("diffusers", "vllm-omni"))
+def diffusion_tp_heads(launch: Launch) -> Iterator[Problem]:
+    """Tensor parallelism gives each rank whole attention heads, so it must divide them."""
+    shape, tp = launch.diffusion, launch.parallel.tp
+    if shape and shape.heads % tp:
+        yield error(
+            f"tp {tp} does not divide {launch.recipe.title}'s {shape.heads} attention heads",
+            "Use a degree that divides them.",
+            *({"parallel.tp": n} for n in divisors(shape.heads, tp)),
+        )
+
+
+@rule("image-size", source="diffusers pipelines/{flux,qwenimage,stable_diffusion_3}")
+def image_size(launch: Launch) -> Iterator[Problem]:
+    """One token covers 16 x 16 pixels, so each side must be a multiple of 16.
+
+    Otherwise SD3 refuses after loading, and FLUX and Qwen-Image make a picture of another size.
+    """
+    sides = {"height": launch.spec.image.height, "width": launch.spec.image.width}
+    odd = {name: side for name, side in sides.items() if side % PATCH_PIXELS}
+    if odd and _makes_pictures(launch):
+        report = warning if launch.written else error  # xDiT may round the size to a bin of its own
+        yield report(
+            f"{' and '.join(f'{name} {side}' for name, side in odd.items())}: not a multiple of {PATCH_PIXELS}",
+            f"Round to a multiple of {PATCH_PIXELS}.",
+            {
+                f"image.{name}": max(1, round(side / PATCH_PIXELS)) * PATCH_PIXELS
+                for name, side in odd.items()
+            },
+        )
+
+
+@rule("dp-prompts")
+def dp_prompts(launch: Launch) -> Iterator[Problem]:
+    """Data parallelism deals the prompts out to replicas. One without a prompt loads the model for nothing."""
+    dp, count = launch.parallel.dp, len(launch.spec.prompts)
+    if _makes_pictures(launch) and not launch.written and 0 < count < dp:
+        yield error(
+            f"dp {dp} has only {count} prompt{'s' * (count > 1)} to share, so {dp - count} of its replicas would idle",
+            f"Give at least {dp} prompts, or lower dp.",
+            *({"parallel.dp": n} for n in range(count, 0, -1)[:4]),
+        )
+
+
+@rule("guidance-unused", source="diffusers pipelines/qwenimage/pipeline_qwenimage.py")
+def guidance_unused(launch: Launch) -> Iterator[Problem]:
+    """Qwen-Image applies guidance only against a negative prompt."""
+    spec = launch.spec
+    guided = spec.model.family == "qwen-image" and (spec.image.guidance or 0) > 1
+    if guided and _makes_pictures(launch) and spec.negative_prompt is None and not launch.written:
+        yield note(
+            f"guidance {spec.image.guidance} has no effect without a negative prompt",
+            'Add --negative-prompt " ".',
+        )
+
+
+@rule("setting-unused", backends=("diffusers", "xdit"))
+def setting_unused(launch: Launch) -> Iterator[Problem]:
+    """The diffusion workers have no use for this setting, and would ignore it."""
+    engine = launch.spec.engine
+    if launch.written:
+        return
+    unused = [
+        n
+        for n in ("cudagraph_mode", "max_model_len", "memory_fraction", "quantization")
+        if getattr(engine, n)
+    ]
+    if unused:
+        yield error(
+            f"{launch.backend} has no {' or '.join(f'engine.{name}' for name in unused)}",
+            "Leave it out.",
+            {f"engine.{name}": None for name in unused},
+        )
+    if engine.dtype not in (None, *WORKER_DTYPES):
+        yield error(
+            f"{launch.backend} has no engine.dtype={engine.dtype}",
+            f"Use one of: {', '.join(WORKER_DTYPES)}.",
+            {"engine.dtype": None},
+        )

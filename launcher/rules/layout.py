@@ -1,0 +1,131 @@
+"""Degrees against devices, and against what the model and the backend can split."""
+
+from collections.abc import Iterator
+from math import ceil, prod
+
+from launcher.findings import Changes, Problem, error
+from launcher.launch import Launch
+from launcher.recipes.base import Route
+from launcher.rules.base import divisors, rule
+from launcher.spec import DEVICE_AXES
+
+
+def smaller_layouts(launch: Launch, room: int) -> list[Changes]:
+    """Layouts within `room` devices: by lowering one axis, or else by giving the room to one."""
+    parallel = launch.parallel
+    degrees = {axis: n for axis, n in parallel.used.items() if axis in DEVICE_AXES}
+    options: list[Changes] = []
+    for axis, degree in degrees.items():
+        fitting = [n for n in divisors(degree, degree) if parallel.world // degree * n <= room]
+        options += [{f"parallel.{axis}": n} for n in fitting[:1]]
+    for axis, degree in degrees.items():
+        most = max(n for n in divisors(degree, 0) if n <= max(room, 1))
+        options.append({f"parallel.{other}": most if other == axis else 1 for other in degrees})
+    return options
+
+
+@rule("too-few-devices")
+def too_few_devices(launch: Launch) -> Iterator[Problem]:
+    """Every rank needs a device of its own, and the ranks are the product of the degrees.
+
+    dcp and ep reuse ranks, so they add none. Only devices that the visible-devices variable lists count.
+    """
+    hardware, needed = launch.hardware, launch.parallel.world
+    # A pasted vLLM command may be one node's share, and stages name their devices: both have own rules.
+    if launch.spec.stages or (launch.written and launch.backend == "vllm") or hardware.absent:
+        return
+    if needed > hardware.total:
+        hidden = f" of {hardware.per_node}" if len(hardware.ids) < hardware.per_node else ""
+        have = (
+            f"{len(hardware.ids)}{hidden} on each of {hardware.nodes} nodes"
+            if hardware.nodes > 1
+            else f"{hardware.total}{hidden}"
+        )
+        state = "assumed" if hardware.assumed else "visible"
+        more: list[Changes] = [{"platform.nodes": ceil(needed / max(len(hardware.ids), 1))}]
+        yield error(
+            f"the layout needs {needed} devices ({launch.parallel.product}), with {have} {state}",
+            "Lower a degree, or use more devices.",
+            *smaller_layouts(launch, hardware.total)[:6],
+            *([] if launch.written else more),
+        )
+
+
+@rule("ranks-per-node")
+def ranks_per_node(launch: Launch) -> Iterator[Problem]:
+    """Every node runs the same number of ranks, so the nodes must divide the ranks."""
+    nodes, world = launch.spec.platform.nodes, launch.parallel.world
+    if not launch.written and not launch.spec.stages and world % nodes:
+        yield error(
+            f"{launch.parallel.product} cannot be shared equally among {nodes} nodes",
+            "Use a number of nodes that divides the ranks.",
+            *({"platform.nodes": n} for n in divisors(world, nodes)),
+        )
+
+
+def _other_routes(launch: Launch) -> list[Route]:
+    return [r for r in launch.recipe.routes if launch.platform in r.platforms and r.backend != launch.backend]
+
+
+@rule("backend-unsupported")
+def backend_unsupported(launch: Launch) -> Iterator[Problem]:
+    """The backend has no way to run this model on this platform. `launch list` shows what runs where."""
+    recipe = launch.recipe
+    if launch.written or not recipe.routes or recipe.route(launch.backend, launch.platform):
+        return
+    options: list[Changes] = [{"backend": route.backend} for route in _other_routes(launch)]
+    platforms = sorted({platform for route in recipe.routes for platform in route.platforms})
+    yield error(
+        f"{launch.backend} cannot run {recipe.title} on {launch.platform}",
+        "Use another backend." if options else f"It runs on: {', '.join(platforms)}.",
+        *options,
+    )
+
+
+@rule("axis-unsupported")
+def axis_unsupported(launch: Launch) -> Iterator[Problem]:
+    """The model or the backend lacks this axis. Some engines would start all the same, and ignore it.
+
+    `launch list` shows which axes run where. A pasted command is judged by its own engine's rules.
+    """
+    route = launch.recipe.route(launch.backend, launch.platform)
+    if route is None or launch.written:
+        return
+    used = launch.parallel.used
+    missing = [axis for axis in used if axis not in route.axes]
+    if not missing:
+        return
+    options: list[Changes] = [
+        {"backend": r.backend} for r in _other_routes(launch) if set(used) <= set(r.axes)
+    ]
+    off: Changes = {f"parallel.{axis}": False if axis == "ep" else 1 for axis in missing}
+    freed = launch.parallel.world // max(1, _product(launch, route))
+    for axis in ("ulysses", "tp"):
+        if axis in route.axes and freed > 1:
+            options.append(off | {f"parallel.{axis}": getattr(launch.parallel, axis) * freed})
+    reasons = "".join(
+        f"; {reason}" for reason in dict.fromkeys(route.lacks[a] for a in missing if a in route.lacks)
+    )
+    yield error(
+        f"{launch.backend} has no {' or '.join(missing)} for {launch.recipe.title} on {launch.platform}{reasons}",
+        f"It has: {', '.join(route.axes)}.",
+        *options,
+        off,
+    )
+
+
+def _product(launch: Launch, route: Route) -> int:
+    return prod(getattr(launch.parallel, axis) for axis in DEVICE_AXES if axis in route.axes)
+
+
+@rule("workload-unsupported")
+def workload_unsupported(launch: Launch) -> Iterator[Problem]:
+    """The diffusers and xDiT backends are batch jobs: they make the pictures and stop."""
+    route = launch.recipe.route(launch.backend, launch.platform)
+    if route and not route.serves and launch.spec.workload != "generate":
+        yield error(
+            f"{launch.backend} is a batch job, so it has no workload={launch.spec.workload}",
+            "Use a backend that serves. A sweep with workload=generate reports seconds per image.",
+            *({"backend": other.backend} for other in _other_routes(launch) if other.serves),
+            {"workload": "generate"},
+        )

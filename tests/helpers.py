@@ -1,0 +1,38 @@
+"""Judge launches in process, as the command line would."""
+
+import shlex
+from pathlib import Path
+
+from launcher.backends import backend_named
+from launcher.config.compose import config_of, expand
+from launcher.config.schema import to_spec
+from launcher.judge import Case, Policy, judge
+
+
+def dry(overrides, mode="dry-run", **fields):
+    """The judgement of `launch OVERRIDES --dry-run`. Fields are top-level keys, such as prompts."""
+    (point,) = expand(shlex.split(overrides) if isinstance(overrides, str) else overrides)
+    return judge(Case(to_spec(config_of(point) | fields), point.overrides), Policy(mode))
+
+
+def check(script, overrides="platform=cuda", folder=Path()):
+    """The judgement of `launch check OVERRIDES --script FILE`, for a script with one launch."""
+    from launcher.pasted import cases_of
+    from launcher.shell import read_script
+
+    (point,) = expand(shlex.split(overrides) if isinstance(overrides, str) else overrides)
+    (case,) = cases_of(read_script(script, folder), point)
+    return judge(case, Policy("check"))
+
+
+def codes(judgement, severity="error"):
+    return {finding.code for finding in judgement.findings if finding.severity == severity}
+
+
+def finding(judgement, code):
+    return next(one for one in judgement.findings if one.code == code)
+
+
+def plan_of(judgement):
+    assert judgement.verdict != "reject", judgement.findings
+    return backend_named(judgement.launch.backend).plan(judgement.launch)
