@@ -1,0 +1,21 @@
+"""Name the first real error in an engine's log."""
+
+import sys
+from pathlib import Path
+
+from launcher.diagnose.causes import LogFinding, find_causes
+from launcher.diagnose.known import Signature, signatures
+from launcher.errors import UsageError
+
+__all__ = ["LogFinding", "Signature", "diagnose", "signatures"]
+
+
+def diagnose(path: Path) -> list[LogFinding]:
+    """The log's errors, root cause first. Empty for a healthy log. `-` is standard input."""
+    try:
+        if str(path) == "-":
+            return find_causes(sys.stdin.buffer)
+        with path.open("rb") as stream:
+            return find_causes(stream)
+    except OSError as problem:
+        raise UsageError(f"cannot read {path}: {problem.strerror}") from None

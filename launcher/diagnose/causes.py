@@ -1,0 +1,197 @@
+"""Tell causes from their consequences, and fold what many ranks repeat."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import BinaryIO, NamedTuple, get_args
+
+from msgspec import Struct
+
+from launcher.diagnose.known import Role, Signature, all_signatures, signature_of
+from launcher.diagnose.lines import presentable, rank_of
+from launcher.diagnose.scan import Hit, hits
+from launcher.findings import Severity
+
+MOST_KEPT = 50  # different errors in each role
+MOST_SHOWN = 8
+MOST_FOLLOWED = 500  # tracebacks that are read to their end, whatever their exception is called
+CUES = ("error", "exception", "traceback (most", "fatal", "critical", "startup complete")
+ROLES = get_args(Role)  # the likeliest root cause first
+
+EXCEPTION = re.compile(
+    r"(?:\s*what\(\):\s+|\s*\| )?(?:[\w.]*(?:Error|Exception)|[\w.]*\.error)(?::|$|\(['\"]|\([A-Z]\w+\))"
+    r"|\s*what\(\): |[\w ./-]{1,60}: (?:error|fatal): |(?:[Ff]atal|error): "
+    r"|.{1,2000} \[type=\w+, input_value="  # how pydantic ends a complaint
+)
+TRACEBACK_END = re.compile(r"(?:\w+\.)*[A-Z]\w+: |(?:\w+\.)+\w+(?:: |$)|[A-Z][a-z]+[A-Z]\w+$")
+CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
+IGNORED = "Exception ignored "
+READY = "Application startup complete"
+DETAIL = re.compile(r" \[type=\w+, input_value=.*|\s*\[repeated \d+x across cluster\].*")
+VARYING = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{16,}|\d+")
+UNKNOWN_FIX = "Read the log from this line upward. `launch doctor` checks the installation."
+
+
+class LogFinding(Struct, frozen=True):
+    code: str
+    severity: Severity
+    message: str  # the log's own words
+    fix: str
+    overrides: tuple[str, ...]
+    line: int  # from 1
+    rank: int | None
+    repeats: int  # how often the log has it, on any rank
+    rule: str | None  # the rule that refuses or warns of this beforehand
+    meaning: str = ""  # of a known signature
+    process: str | None = None
+    node: int | None = None
+
+
+class Kind(NamedTuple):
+    role: Role
+    signature: Signature | None
+    key: str  # the same for the repeats of an error
+
+
+@dataclass
+class Event:
+    kind: Kind
+    number: int
+    text: str
+    rank: int | None
+    process: str | None
+    node: int | None
+    repeats: int = 1
+    survived: bool = False  # the server became ready afterwards
+
+
+@lru_cache(maxsize=512)
+def kind_of(text: str, level: str, raised: bool) -> Kind | None:
+    if text.startswith("@launch "):
+        return None
+    quiet = level in ("D", "I", "W")
+    raised = raised or EXCEPTION.match(text) is not None
+    if not raised and text.startswith(" ") and text.lstrip().startswith(("File ", "raise ", "return ")):
+        return None
+    signature = signature_of(text)
+    if signature and (signature.role == "hint" if quiet else raised or level or signature.cues):
+        return Kind(signature.role, signature, signature.code)
+    if quiet or not (raised or (level and text[:1].strip())):
+        return None
+    return Kind("cause" if raised else "logged", None, VARYING.sub("#", DETAIL.sub("", text))[:200].strip())
+
+
+def in_context(hit: Hit) -> str:
+    """An exception without a message says more with the statement that raised it."""
+    text = DETAIL.sub("", hit.line.text)
+    if text.endswith(":"):
+        return " ".join([text, *(after.line.text.strip() for after in islice(hit.following(), 1))])
+    if " " not in text:
+        code = [line.text.strip() for line in islice(hit.preceding(), 4) if line.text.strip(" ^~")]
+        if len(code) > 1 and code[1].startswith("File "):
+            return f"{text} at `{code[0]}` ({code[1]})"
+    return text
+
+
+class Reader:
+    """Holds a bounded number of events, however long the log is."""
+
+    def __init__(self) -> None:
+        self.events: dict[Role, dict[str, Event]] = {role: {} for role in ROLES}
+        self.latest: dict[object, Event] = {}  # each writer's last exception
+        self.announced: dict[object, str] = {}  # what a writer has said of its next exception
+        self.followed = 0
+
+    def read(self, hit: Hit) -> None:
+        text = hit.line.text
+        if text.startswith((*CHAINED, IGNORED)):
+            self.announced[hit.line.writer] = text
+        elif text.startswith(READY):
+            self.note_ready()
+        elif text.endswith("Traceback (most recent call last):"):
+            self.follow(hit)
+        elif kind := kind_of(text, hit.line.level, False):
+            self.record(hit, kind)
+        if len(self.latest) + len(self.announced) > 10_000:
+            self.latest, self.announced = {}, {}
+
+    def note_ready(self) -> None:
+        self.events["logged"].clear()
+        self.events["hint"].clear()
+        for events in self.events.values():
+            for event in events.values():
+                event.survived = True
+
+    def follow(self, hit: Hit) -> None:
+        """Find an exception that no cue would find, such as `queue.Empty`."""
+        self.followed += 1
+        if self.followed > MOST_FOLLOWED:
+            return
+        end = next((after for after in hit.following() if not after.line.text.startswith(" ")), None)
+        if end is None or EXCEPTION.match(end.line.text) or not TRACEBACK_END.match(end.line.text):
+            return
+        if kind := kind_of(end.line.text, end.line.level, True):
+            self.record(end, kind)
+
+    def record(self, hit: Hit, kind: Kind) -> None:
+        writer = hit.line.writer
+        announced = self.announced.pop(writer, "")
+        if kind.role == "harmless" or announced.startswith(IGNORED):
+            return
+        earlier = self.latest.get(writer) if announced else None
+        if earlier and earlier.kind.role != "wrapper" and kind.role != "wrapper":
+            if earlier.kind.signature or not kind.signature:
+                if earlier.repeats == 1 and not earlier.kind.signature and "; then " not in earlier.text:
+                    earlier.text += f"; then {in_context(hit)}"
+                return
+            self.events[earlier.kind.role].pop(earlier.kind.key, None)  # the known one explains it
+        events = self.events[kind.role]
+        event = events.get(kind.key)
+        if event and not event.survived:
+            event.repeats += 1
+        elif event or len(events) < MOST_KEPT:
+            line = hit.line
+            event = Event(kind, hit.number, in_context(hit), rank_of(line), line.process, line.node)
+            events[kind.key] = event
+        if event and kind.role != "logged":
+            self.latest[writer] = event
+
+    def findings(self) -> list[LogFinding]:
+        fatal = {
+            role: sorted((e for e in events.values() if not e.survived), key=lambda e: e.number)
+            for role, events in self.events.items()
+        }
+        errors = fatal["cause"] + fatal["symptom"] + fatal["pointer"]
+        errors = errors or fatal["wrapper"][:1] + fatal["logged"]
+        # A hint explains a failure, or a log that stops before its server is ready.
+        passed = [event for event in self.events["cause"].values() if event.survived and event.kind.signature]
+        found = [finding_of(event, "error") for event in errors[:MOST_SHOWN]]
+        return found + [finding_of(event, "warning") for event in fatal["hint"] + passed]
+
+
+def finding_of(event: Event, severity: Severity) -> LogFinding:
+    known = event.kind.signature or Signature("unknown-error", "", (), fix=UNKNOWN_FIX)
+    return LogFinding(
+        known.code,
+        severity,
+        presentable(event.text),
+        known.fix,
+        known.overrides,
+        event.number,
+        event.rank,
+        event.repeats,
+        known.rule,
+        known.message,
+        event.process,
+        event.node,
+    )
+
+
+def find_causes(stream: BinaryIO) -> list[LogFinding]:
+    cues = {*CUES, *(cue for signature in all_signatures() for cue in signature.cues)}
+    needed = [cue.encode() for cue in cues if not any(other in cue for other in cues - {cue})]
+    reader = Reader()
+    for hit in hits(stream, needed):
+        reader.read(hit)
+    return reader.findings()
