@@ -1,0 +1,95 @@
+"""From text as people paste it to a syntax tree."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from launcher.errors import UsageError
+from launcher.shell.state import GAP, MAX_SCRIPT_BYTES
+
+PROMPT = r"^[ \t]*(?:(?:\([\w.-]+\) )?\[?[\w.-]+@[^\n$#]{1,200}[$#]|\$) "
+FIRST_LINE_HAS_PROMPT = re.compile(rf"(?:[ \t]*(?:#.*)?\n)*{PROMPT}", re.M)
+# Slips that copying from a page leaves. Each is mended outside quotes only, and the note says so.
+SLIPS = (
+    (
+        rb"(?<!\\)\\[ \t]+(?:#[^\n]*)?(?=\n)",
+        b"\\",
+        "has a space after its backslash, which ends the command in a real shell. It was read as continued",
+    ),
+    (
+        "\u00a0|\u3000".encode(),
+        b" ",
+        "has a no-break or wide space, which a real shell does not split at. It was read as a plain space",
+    ),
+    (rb"(?<![<\w])<[A-Za-z][\w./:-]*>", GAP.encode(), "has a placeholder in angle brackets"),
+    (rb"`[ \t]*#[^`\n]*`", b" ", ""),  # A comment inside a continued line is valid, but trips the parser.
+)
+# The parser's C code can crash on other characters. None of them is syntax, so it is shown a stand-in.
+ONLY_ASCII = bytes(byte if 0 < byte < 128 else ord("z") for byte in range(256))
+QUOTED = frozenset({"raw_string", "string", "ansi_c_string", "heredoc_body"})
+
+
+@dataclass(frozen=True)
+class Script:
+    source: bytes
+    root: Node
+    notes: dict[int, str]  # by row, from 0
+
+    def text(self, node: Node | None) -> str:
+        return self.source[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
+
+
+@cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def _tree(source: bytes) -> Node:
+    return _parser().parse(source.translate(ONLY_ASCII)).root_node
+
+
+def without_decoration(text: str) -> str:
+    """Drop what an editor, a terminal or a Markdown page put around a script. Lines keep their numbers."""
+    _encoded(text)
+    text = text.removeprefix("\ufeff")
+    if re.match(r"[^\n'\"]*\r\n|.*\r\n?\Z", text, re.S):
+        text = text.replace("\r\n", "\n")
+    if re.match(r"\s*```", text):
+        text = re.sub(r"(?m)^[ \t]*```\w*[ \t]*$", "", text)
+    if FIRST_LINE_HAS_PROMPT.match(text):
+        text = re.sub(r"(?<=\\\n)> ", "", re.sub(PROMPT, "", text, flags=re.M))
+    return text
+
+
+def parse(text: str, mend: bool) -> Script:
+    source = _encoded(text) + b"\n"
+    root, notes = _tree(source), {}
+    for pattern, replacement, note in SLIPS if mend else ():
+        pieces, done, row = [], 0, 0
+        for slip in re.finditer(pattern, source):
+            if not _is_quoted(root, slip.start()):
+                row += source.count(b"\n", done, slip.start())
+                pieces += [source[done : slip.start()], replacement]
+                done = slip.end()
+                notes |= {row: f"line {row + 1} {note}"} if note else {}
+        if pieces:
+            source = b"".join([*pieces, source[done:]])
+            root = _tree(source)
+    return Script(source, root, notes)
+
+
+def _encoded(text: str) -> bytes:
+    source = text.encode(errors="replace")
+    if len(source) > MAX_SCRIPT_BYTES:
+        raise UsageError(f"the script is larger than the limit of {MAX_SCRIPT_BYTES // 2**10} KiB")
+    return source
+
+
+def _is_quoted(root: Node, offset: int) -> bool:
+    node = root.descendant_for_byte_range(offset, offset + 1)
+    if node is None or node.type == "comment":
+        return True
+    return node.type in QUOTED or node.type in ("string_content", "heredoc_content")
