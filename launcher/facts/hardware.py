@@ -1,20 +1,21 @@
 """The devices that a launch will meet: given, detected or assumed."""
 
-from msgspec import Struct
+import os
+import re
+from math import ceil
 
-from launcher.spec import PlatformName, RunSpec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from launcher.facts.detect import Card, Inventory, inventory
+from launcher.facts.devices import Device, device_named, formats_of, nearest_part
+from launcher.spec import Platform, PlatformName, RunSpec
+
+__all__ = ["VISIBLE_VARIABLE", "Device", "Hardware", "detect_platform", "find_hardware"]
 
 VISIBLE_VARIABLE = {"cuda": "CUDA_VISIBLE_DEVICES", "npu": "ASCEND_RT_VISIBLE_DEVICES"}
-
-
-class Device(Struct, frozen=True):
-    """A part. None stands for what is not known about it."""
-
-    name: str
-    memory_gib: float | None = None  # as torch sees it
-    capability: float | None = None  # NVIDIA
-    series: str | None = None  # Ascend: 310P, A2, A3 or A5
-    formats: tuple[str, ...] | None = None  # float32, float16, bfloat16, int8, fp8, fp4
+USUAL_PART = {"cuda": "H200", "npu": "910B2"}
+DEVICE_ID = re.compile(r"\d{1,4}|(GPU|MIG)-[\w/-]+", re.ASCII)
 
 
 class Hardware(Struct, frozen=True):
@@ -27,6 +28,7 @@ class Hardware(Struct, frozen=True):
     absent: str | None = None  # why a real run finds no such device here
     free_gib: tuple[float, ...] = ()  # by visible device, where detected
     notes: tuple[str, ...] = ()
+    part_assumed: bool = False  # the part itself is a guess, and so is its memory
 
     @property
     def total(self) -> int:
@@ -34,12 +36,149 @@ class Hardware(Struct, frozen=True):
 
 
 def detect_platform() -> PlatformName:
-    return "cpu"
+    return "cuda" if inventory("cuda").cards else "npu" if inventory("npu").cards else "cpu"
 
 
 def find_hardware(spec: RunSpec, here: bool) -> Hardware:
     """`here` is true when the run is about to start on this machine."""
-    count = spec.platform.devices or 8
-    return Hardware(
-        Device(spec.platform.device or "H200"), count, spec.platform.nodes, tuple(map(str, range(count)))
+    platform = spec.platform
+    if platform.name == "cpu":
+        return _processes(spec)
+    listed = spec.env.get(VISIBLE_VARIABLE[platform.name])
+    found = inventory(platform.name) if here or (spec.scheduler == "local" and not platform.device) else None
+    if found and found.cards and (here or (platform.devices or 0) <= len(found.cards)):
+        listed = os.environ.get(VISIBLE_VARIABLE[platform.name]) if listed is None else listed
+        return _detected(platform, found, listed)
+    if found and found.cards:  # a larger machine of the same kind
+        return _described(replace(platform, device=found.cards[0].name), listed)
+    if not (found and here):
+        return _described(platform, listed)
+    hardware = _described(
+        platform, os.environ.get(VISIBLE_VARIABLE[platform.name]) if listed is None else listed
     )
+    if found.unsure:
+        return replace(hardware, notes=(f"the devices were not detected: {found.problem}", *hardware.notes))
+    return replace(hardware, absent=found.problem, notes=())
+
+
+def host_memory_gib() -> float:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+
+
+def _processes(spec: RunSpec) -> Hardware:
+    platform = spec.platform
+    count = platform.devices or ceil(spec.parallel.world / platform.nodes)
+    memory = host_memory_gib() if spec.scheduler == "local" else None
+    formats = ("float32", "float16", "bfloat16", "int8")
+    device = Device("CPU", memory, formats=formats, shared=True, tflops=0.5, memory_gbs=50, link_gbs=5)
+    # A layout past any machine is refused by its count; listing all its ranks would take for ever.
+    ids = tuple(map(str, range(min(count, 4096))))
+    return Hardware(_corrected(device, platform), len(ids), platform.nodes, ids)
+
+
+def _corrected(device: Device, platform: Platform) -> Device:
+    if platform.memory_gib:
+        device = replace(device, memory_gib=platform.memory_gib, spare_gib=0.0, smaller_gib=None)
+    if platform.capability:
+        device = replace(device, capability=platform.capability, formats=formats_of(platform.capability))
+    return replace(device, formats=platform.formats) if platform.formats else device
+
+
+def _listed_ids(listed: str) -> tuple[str, ...]:
+    """The runtime stops reading at the first entry that names no device, such as -1."""
+    ids: dict[str, None] = {}
+    for entry in (word.strip() for word in listed.split(",")):
+        if not DEVICE_ID.fullmatch(entry):
+            break
+        ids[str(int(entry)) if entry.isdecimal() else entry] = None
+    return tuple(ids)
+
+
+def _described(platform: Platform, listed: str | None) -> Hardware:
+    part_assumed = not (platform.device or platform.memory_gib)
+    name = platform.device or (USUAL_PART[platform.name] if part_assumed else "the described device")
+    known = device_named(platform.name, name)
+    device = _corrected(known or Device(name), platform)
+    # Container runtimes take "all", and scripts written for them pass it on.
+    ids = None if listed is None or listed.strip().lower() == "all" else _listed_ids(listed)
+    highest = max((int(one) + 1 for one in ids or () if one.isdecimal()), default=0)
+    count = platform.devices or max(device.usual_count, highest, len(ids or ()))
+    notes = []
+    if part_assumed or not platform.devices:
+        keys = ["platform.device"] * part_assumed + ["platform.devices"] * (not platform.devices)
+        notes.append(f"assumed {count} x {device.name} on a node; set {' and '.join(keys)} if that is wrong")
+    if device.smaller_gib:
+        notes.append(
+            f"{name} comes with {device.smaller_gib:g} or {device.memory_gib:g} GiB, and the larger is "
+            "assumed; add the size to the name, or set platform.memory_gib"
+        )
+    if not known and not platform.memory_gib:
+        close = nearest_part(platform.name, name)
+        notes.append(
+            f"{name} is not a known {platform.name} device{f' (the nearest is {close})' if close else ''}, so "
+            "its memory and number formats were not checked; describe it with platform.memory_gib, "
+            "platform.capability and platform.formats"
+        )
+    return Hardware(
+        device,
+        count,
+        platform.nodes,
+        tuple(map(str, range(count))) if ids is None else ids[:count],
+        assumed=part_assumed or not platform.devices,
+        notes=tuple(notes),
+        part_assumed=part_assumed,
+    )
+
+
+def _detected(platform: Platform, found: Inventory, listed: str | None) -> Hardware:
+    visible: dict[str, Card | None] = {}
+    for entry in [str(card.index) for card in found.cards] if listed is None else _listed_ids(listed):
+        card = next((c for c in found.cards if entry == str(c.index) or c.uuid.startswith(entry)), None)
+        if card is None and not entry.startswith("MIG-"):
+            break
+        visible[entry] = card
+    ids = tuple(visible)[: platform.devices]
+    cards = [card for entry in ids if (card := visible[entry])]
+    # A launch takes the first devices, so a small display card further down must not decide.
+    device = _device_of(platform.name, (cards or found.cards)[0])
+    notes = []
+    if len(cards) < len(ids):
+        device = replace(device, memory_gib=None)
+        notes += (
+            [] if platform.memory_gib else ["a MIG slice's memory is not detected; set platform.memory_gib"]
+        )
+    if len(names := dict.fromkeys(card.name for card in cards)) > 1:
+        notes.append(f"the devices differ ({', '.join(names)}); all are taken to be like the first")
+    asked = device_named(platform.name, platform.device) if platform.device else None
+    if (
+        asked
+        and (asked.tflops, asked.memory_gbs) != (device.tflops, device.memory_gbs)
+        and not asked.smaller_gib
+    ):
+        notes.append(
+            f"platform.device is {platform.device}, but this machine has {device.name}, which is used"
+        )
+    free = tuple(card.free_gib for card in cards if card.free_gib is not None)
+    return Hardware(
+        _corrected(device, platform),
+        len(found.cards),
+        platform.nodes,
+        ids,
+        detected=True,
+        free_gib=free if len(free) == len(ids) else (),
+        notes=tuple(notes),
+    )
+
+
+def _device_of(platform: str, card: Card) -> Device:
+    name = card.name.removeprefix("NVIDIA ")
+    device = replace(device_named(platform, name) or Device(name), name=name, smaller_gib=None)
+    if card.capability:
+        device = replace(device, capability=card.capability, formats=formats_of(card.capability))
+    if card.total_gib:
+        # The driver keeps some of what the tool reports.
+        kept = (
+            0.45 if platform == "cuda" else 0.0 if device.series == "310P" else min(3, card.total_gib * 0.08)
+        )
+        device = replace(device, memory_gib=round(card.total_gib - kept, 1), spare_gib=0.0)
+    return device

@@ -1,8 +1,213 @@
 """Find a model's shape."""
 
-from launcher.facts.shape import ModelFacts
+import os
+import re
+from functools import cache
+from pathlib import Path, PurePath
+
+from msgspec.structs import replace
+
+from launcher.errors import UsageError
+from launcher.facts import folders, quantization
+from launcher.facts.diffusion import diffusion_family, diffusion_shape, is_diffusion
+from launcher.facts.fields import Config, items, section, word
+from launcher.facts.folders import optional_config, read_config
+from launcher.facts.language import TEXT_SECTIONS, language_shape, stage_shapes
+from launcher.facts.shape import LanguageShape, ModelFacts, Quantization
 from launcher.spec import RunSpec
+from launcher.tables import TABLES, table
+
+# Every FLUX.1 and every Qwen3-Omni has the same heads. SD3's and Qwen-Image's relatives differ.
+USUAL_MODEL = {"flux": "black-forest-labs/FLUX.1-dev", "qwen3-omni": "Qwen/Qwen3-Omni-30B-A3B-Instruct"}
+OTHER_CONFIGS = ("params.json", "modular_model_index.json", "adapter_config.json", "config.yaml")
+SKIPPED = (
+    "the checks of heads, shards, context and memory were skipped; give its config.json with --model-config"
+)
+REMOTE = re.compile(r"://|:\w+$|<unknown>|\$")  # an object store, a GGUF variant, or a variable
 
 
 def find_model(spec: RunSpec) -> ModelFacts:
-    return ModelFacts()
+    facts = _find(spec)
+    if facts.language is None:
+        return facts
+    language = _quantized(facts.language, spec)
+    stages = facts.stages | {"thinker": language} if facts.stages else {}
+    return replace(facts, language=language, stages=stages)
+
+
+def _find(spec: RunSpec) -> ModelFacts:
+    model, args = spec.model, spec.engine.args
+    if model.config:
+        return _from_given(Path(os.path.expanduser(model.config)), spec)  # noqa: PTH111
+    path = word(args, "hf-config-path") or model.path
+    if not path:
+        return _assumed(spec, "the command names no model")
+    local = os.path.expanduser(path)  # noqa: PTH111
+    if os.path.isdir(local):  # noqa: PTH112
+        return _from_folder(Path(local).absolute(), spec)
+    if os.path.exists(local) or REMOTE.search(path):  # noqa: PTH110
+        return _assumed(spec, f"{path} is neither a folder nor a hub id")
+    if config := _shipped().get(path.lower()):
+        return _facts(read_config(config), "the shipped table", spec)
+    return _from_hub(path, spec)
+
+
+def _from_hub(path: str, spec: RunSpec) -> ModelFacts:
+    from launcher.facts import hub
+
+    if not hub.is_hub_id(path):
+        facts = _assumed(spec, f"{path} is not on this machine")
+        return replace(facts, problem=f"there is no folder {path}", absent=True)
+    revision = word(spec.engine.args, "revision") or "main"
+    if snapshot := hub.cached_folder(path, revision, {**os.environ, **spec.env}):
+        # The engine fetches whatever the cache lacks, so only a readable config counts.
+        cached = _from_folder(snapshot, spec, whole=False)
+        if cached.source:
+            return replace(cached, source="the Hugging Face cache")
+    found = hub.fetch_config(path, revision)
+    if isinstance(found, str):
+        return _assumed(spec, f"{path} is not in the cache, and {found}")
+    return _facts(found, "the hub", spec)
+
+
+@cache
+def _shipped() -> dict[str, Path]:
+    """Config files by hub id, and by the id's last part."""
+    return {
+        spelling.lower(): TABLES / "models" / f"{name}.json"
+        for name, ids in table("models/index").items()
+        for hub_id in ids
+        for spelling in (hub_id, PurePath(hub_id).name)
+    }
+
+
+def _assumed(spec: RunSpec, why: str) -> ModelFacts:
+    """The shape of a model with the same name, else of one that it is said to be like, else none."""
+    model = spec.model
+    name = PurePath(model.path or "").name
+    for like in (name, model.like, USUAL_MODEL.get(model.family)):
+        if like and (config := _shipped().get(like.lower())):
+            facts = _facts(read_config(config), f"that of {like}", spec)
+            note = f"{why}, so the shape of {like} is assumed"
+            return replace(facts, family=None, notes=(note,), guessed=like != name)
+    return ModelFacts(notes=(f"{why}, so {SKIPPED}",))
+
+
+def _from_given(path: Path, spec: RunSpec) -> ModelFacts:
+    if os.path.isdir(path):  # noqa: PTH112
+        return _from_folder(path.absolute(), spec, whole=False)
+    config = read_config(path)
+    if is_diffusion(config) and "transformer" in config:  # a model_index.json
+        transformer = optional_config(path.parent / "transformer" / "config.json")
+        if not transformer:
+            return replace(_assumed(spec, f"{path} has no shapes in it"), family=diffusion_family(config))
+        config = transformer
+    return _facts(config, str(path), spec)
+
+
+def _from_folder(folder: Path, spec: RunSpec, whole: bool = True) -> ModelFacts:
+    """`whole` is true when the folder must hold the weights too."""
+    try:
+        index = optional_config(folder / "model_index.json")
+        transformer = optional_config(folder / "transformer" / "config.json")
+        if is_diffusion(index) or is_diffusion(transformer):
+            return _pipeline(folder, index, transformer, whole)
+        if config := optional_config(folder / "config.json"):
+            return _checkpoint(folder, config, spec, whole)
+        if any((folder / name).exists() for name in OTHER_CONFIGS) or any(folder.glob("*.gguf")):
+            return ModelFacts(notes=(f"{folder} has no config.json, so {SKIPPED}",))
+        below = next(folder.glob("*/config.json"), None) or next(folder.glob("snapshots/*/*.json"), None)
+        hint = f"; there is one in {below.parent}" if below else ""
+        return ModelFacts(problem=f"{folder} has neither config.json nor model_index.json{hint}")
+    except UsageError as problem:
+        return ModelFacts(problem=str(problem))
+    except OSError as problem:
+        return ModelFacts(notes=(f"{folder} cannot be read ({problem.strerror}), so {SKIPPED}",))
+
+
+def _checkpoint(folder: Path, config: Config, spec: RunSpec, whole: bool) -> ModelFacts:
+    facts = _facts(config, str(folder), spec)
+    if facts.language and not facts.language.quantization:
+        described = quantization.from_modelslim(optional_config(folder / "quant_model_description.json"))
+        described = described or quantization.from_config(optional_config(folder / "hf_quant_config.json"))
+        facts = replace(facts, language=replace(facts.language, quantization=described))
+    if not whole or "hf-config-path" in spec.engine.args:
+        return facts
+    version = folder.stat().st_mtime_ns
+    problem = folders.weights_problem(folder, version)
+    return replace(
+        facts, weights_problem=problem, stored_gib=None if problem else folders.stored_gib(folder, version)
+    )
+
+
+def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> ModelFacts:
+    named = [name for name in index if whole and all(items(index, name) or [None])]
+    parts = [folder / name for name in named if re.match("transformer|text_encoder|vae", name)]
+    versions = {part: part.stat().st_mtime_ns for part in parts if part.is_dir()}
+    problems = [
+        folders.weights_problem(part, versions[part])
+        if part in versions
+        else f"{folder} lacks its {part.name} folder"
+        for part in parts
+    ]
+    problem = next(filter(None, problems), None)
+    sizes = {} if problem else {part.name: folders.loaded_gib(part, versions[part]) for part in parts}
+    shape = diffusion_shape(transformer, sizes)
+    return ModelFacts(
+        str(folder),
+        diffusion=shape,
+        family=diffusion_family(index or transformer),
+        notes=()
+        if shape
+        else (f"{folder} has no transformer of a known form, so heads and memory were not checked",),
+        weights_problem=problem,
+    )
+
+
+def _facts(config: Config, source: str, spec: RunSpec) -> ModelFacts:
+    if is_diffusion(config):
+        shape = diffusion_shape(config, {})
+        notes = () if shape else (f"{source} has no heads or blocks, so heads and memory were not checked",)
+        return ModelFacts(source, diffusion=shape, family=diffusion_family(config), notes=notes)
+    config = _overridden(config, spec.engine.args)
+    language = language_shape(config)
+    needed = {"heads": language.heads, "layers": language.layers, "context length": language.context}
+    lacking = ", ".join(name for name, value in needed.items() if value is None)
+    family = "qwen3-omni" if language.model_type == "qwen3_omni_moe" else "language"
+    return ModelFacts(
+        source,
+        language,
+        stages=stage_shapes(config),
+        family=family if language.architecture or language.model_type else None,
+        notes=(f"the model's config omits its {lacking}, so checks that need that were skipped",)
+        * bool(lacking),
+    )
+
+
+def _overridden(config: Config, args: Config) -> Config:
+    """As vLLM applies --hf-overrides: nested configs are merged, and any other value is replaced."""
+    overrides = dict(section(args, "hf-overrides"))
+    if scaling := section(args, "rope-scaling"):
+        overrides["rope_scaling"] = scaling
+    if not overrides:
+        return config
+    if "rope_scaling" in overrides and "rope_parameters" not in overrides:
+        overrides["rope_parameters"] = overrides["rope_scaling"]
+    changed = dict(config)
+    for key, value in overrides.items():
+        nested = isinstance(value, dict) and key.endswith("_config") and key != "quantization_config"
+        changed[key] = section(config, key) | value if nested else value
+    # Whether an outer length reaches the text model depends on the architecture: allow for it.
+    lengths = {key: value for key, value in overrides.items() if key.startswith(("rope_", "max_position"))}
+    return changed | {
+        name: section(changed, name) | lengths for name in TEXT_SECTIONS if section(changed, name)
+    }
+
+
+def _quantized(language: LanguageShape, spec: RunSpec) -> LanguageShape:
+    found: Quantization | None = language.quantization
+    if found is None and spec.platform.name == "npu":
+        found = quantization.from_ascend_name(spec.model.path or "")
+    if found is None and spec.engine.quantization not in (None, "None"):
+        found = quantization.from_flag(str(spec.engine.quantization).lower())
+    return language if found is language.quantization else replace(language, quantization=found)

@@ -1,6 +1,6 @@
 """The numbers of a model that rules and estimates need."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -10,6 +10,12 @@ class Quantization(Struct, frozen=True):
     bits: int | None = None
     group: int | None = None  # input columns that share a scale
     block: tuple[int, int] | None = None  # block FP8
+    # What tells of it: the checkpoint's config, ModelSlim's description file, the model's name, or a flag.
+    origin: Literal["config", "modelslim", "name", "flag"] = "config"
+    floating: bool = False  # FP8 or FP4, as against integers
+    activation_bits: int | None = None  # None where only the weights are quantised
+    ignored: tuple[str, ...] = ()  # module names or patterns that keep 16 bits
+    config: dict[str, Any] = {}  # quantization_config as written
 
 
 class Experts(Struct, frozen=True):
@@ -42,7 +48,9 @@ class LanguageShape(Struct, frozen=True):
     head_dim: int | None = None
     width: int | None = None  # of the dense feed-forward; None when no layer has one
     vocab: int | None = None
-    context: int | None = None  # the longest that vLLM allows, after rope scaling
+    context: int | None = (
+        None  # the longest that any release of vLLM allows; facts/context.py has it by release
+    )
     dtype: str | None = None
     mla: bool = False
     sparse_mla: bool = False
@@ -52,12 +60,16 @@ class LanguageShape(Struct, frozen=True):
     vision: Tower | None = None
     audio: Tower | None = None
     quantization: Quantization | None = None
+    tied: bool | None = None  # the output layer reuses the embeddings
 
 
 class DiffusionShape(Struct, frozen=True):
     heads: int
     head_dim: int
     blocks: int
+    single_blocks: int = 0  # those of the blocks that have one stream, not two
+    weights_gib: dict[str, float] = {}  # at 16 bits, by component; empty when unknown
+    quantized: bool = False
 
 
 class ModelFacts(Struct, frozen=True):
@@ -68,3 +80,7 @@ class ModelFacts(Struct, frozen=True):
     family: str | None = None  # what the model's own files say that it is
     notes: tuple[str, ...] = ()
     problem: str | None = None  # why the model certainly cannot be loaded
+    absent: bool = False  # the problem is that no such folder exists on this machine
+    weights_problem: str | None = None  # the folder's config is fine, and its weights are not
+    guessed: bool = False  # the shape is that of another model, which this one is taken to resemble
+    stored_gib: float | None = None  # of a language model's weight files, where they are at hand

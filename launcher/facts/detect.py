@@ -1,0 +1,122 @@
+"""The cards of this machine, as nvidia-smi and npu-smi report them."""
+
+import os
+import re
+import shutil
+from functools import cache
+
+from msgspec import Struct
+
+TOOLS = {"cuda": "nvidia-smi", "npu": "npu-smi"}
+TIMEOUT_SECONDS = 10  # without persistence mode, nvidia-smi takes about a second for each card
+NVIDIA_FIELDS = "index,uuid,memory.total,memory.free,driver_version,name"
+
+
+class Card(Struct, frozen=True):
+    """One device. Each die of an Ascend A3 card counts as one."""
+
+    index: int
+    name: str
+    total_gib: float | None = None
+    free_gib: float | None = None
+    health: str = "OK"
+    uuid: str = ""
+    capability: float | None = None
+
+
+class Inventory(Struct, frozen=True):
+    cards: tuple[Card, ...] = ()
+    driver: str | None = None
+    problem: str | None = None  # why there are no cards
+    unsure: bool = False  # the tool hung or was not understood, so there may be cards after all
+
+
+def inventory(platform: str) -> Inventory:
+    """Every card of a platform with its memory and health, whatever is visible. Read once a process."""
+    return _inventory(platform, os.environ.get("PATH", ""))
+
+
+@cache
+def _inventory(platform: str, search_path: str) -> Inventory:
+    name = TOOLS[platform]
+    tool = shutil.which(name, path=search_path)
+    if tool is None:
+        return Inventory(problem=f"{name} is not on PATH")
+    try:
+        found = _nvidia(tool) if platform == "cuda" else _ascend(_output(tool, "info"))
+    except TimeoutError:
+        return Inventory(problem=f"{name} gave no answer in {TIMEOUT_SECONDS} s", unsure=True)
+    except OSError as problem:
+        return Inventory(problem=f"{name} failed: {problem}")
+    return (
+        found if found.cards else Inventory(problem=f"{name} lists no device that can be read", unsure=True)
+    )
+
+
+def _output(*argv: str) -> str:
+    import subprocess
+
+    try:
+        done = subprocess.run(argv, capture_output=True, timeout=TIMEOUT_SECONDS, stdin=subprocess.DEVNULL)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError from None
+    if done.returncode:
+        said = (done.stdout + done.stderr).decode(errors="replace").strip()
+        raise OSError(said.partition("\n")[0][:200] or f"exit status {done.returncode}")
+    return done.stdout.decode(errors="replace")
+
+
+def _number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"\d+(\.\d+)?", text) else None
+
+
+def _gib(mebibytes: str) -> float | None:
+    number = _number(mebibytes)
+    return None if number is None else number / 1024
+
+
+def _nvidia(tool: str) -> Inventory:
+    def rows(fields: str) -> list[list[str]]:
+        lines = _output(tool, f"--query-gpu={fields}", "--format=csv,noheader,nounits").splitlines()
+        return [[cell.strip() for cell in line.split(",")] for line in lines]
+
+    try:
+        found = rows(f"{NVIDIA_FIELDS},compute_cap")
+    except TimeoutError:
+        raise
+    except OSError:  # drivers before 510 lack compute_cap
+        found = [[*row, ""] for row in rows(NVIDIA_FIELDS)]
+    found = [row for row in found if len(row) == 7 and row[0].isdecimal()]
+    cards = tuple(
+        Card(
+            int(index),
+            name,
+            _gib(total),
+            _gib(free),
+            next((cell.strip("[]") for cell in (total, free) if re.search("(?i)err|reset|lost", cell)), "OK"),
+            uuid,
+            _number(capability),
+        )
+        for index, uuid, total, free, _, name, capability in found
+    )
+    return Inventory(cards, found[0][4] if found else None)
+
+
+def _ascend(text: str) -> Inventory:
+    """A card's row gives the name and health. Each chip's row has a bus id, and ends in used / total."""
+    cards: list[Card] = []
+    name = health = ""
+    for line in text.partition("Process id")[0].splitlines():
+        cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
+        if len(cells) < 3 or not cells[0][:1].isdecimal():
+            continue
+        pairs = re.findall(r"(\d+)\s*/\s*(\d+)", cells[-1])
+        named = re.search(r"\S*(?:[39]\d0[A-Z]|Ascend)\S*|(?<=\s)9[15]0$", " ".join(cells[:-2]))
+        if named:
+            name, health = named[0], cells[-2]
+        elif name and pairs:
+            used, total = (int(number) / 1024 for number in pairs[-1])
+            # The visible-devices variable counts from 0 even where a container was given cards 4 to 7.
+            cards.append(Card(len(cards), name, total or None, total - used if total else None, health))
+    driver = re.search(r"Version:\s*(\S+)", text)
+    return Inventory(tuple(cards), driver[1] if driver else None)

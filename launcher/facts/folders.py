@@ -1,0 +1,108 @@
+"""Read a checkpoint folder: its config files, and the sizes of its weights."""
+
+import json
+import re
+from functools import lru_cache
+from math import prod
+from pathlib import Path
+
+from launcher.errors import UsageError
+from launcher.facts.fields import Config, section
+
+MAX_JSON_BYTES = 64 * 2**20  # the index of a trillion-parameter model has 20 MiB
+WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".gguf", ".tensors")
+SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(.*)")
+LFS_POINTER = b"version https://git-lfs"
+
+
+def parse_config(data: bytes, name: object) -> Config:
+    if len(data) > MAX_JSON_BYTES:
+        raise UsageError(f"{name} is larger than the limit of {MAX_JSON_BYTES // 2**20} MiB")
+    try:
+        config = json.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as problem:
+        raise UsageError(f"{name} is not valid JSON: {problem}") from None
+    if not isinstance(config, dict):
+        raise UsageError(f"{name} must hold one JSON object")
+    return config
+
+
+def read_config(path: Path) -> Config:
+    """Shared between callers, so never change it."""
+    try:
+        state = path.stat()
+        return _read_config(path.absolute(), state.st_mtime_ns, state.st_size)
+    except OSError as problem:
+        raise UsageError(f"cannot read {path}: {problem.strerror}") from None
+
+
+@lru_cache(64)
+def _read_config(path: Path, *_version: int) -> Config:
+    with path.open("rb") as file:
+        return parse_config(file.read(MAX_JSON_BYTES + 1), path)
+
+
+def optional_config(path: Path) -> Config:
+    return read_config(path) if path.is_file() else {}
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """One set of weights: a folder may hold the same ones in several formats and variants."""
+    sets: dict[str, list[Path]] = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix in WEIGHT_SUFFIXES and path.is_file():
+            sets.setdefault(_unsharded(path), []).append(path)
+    for name in ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin"):
+        if name in sets:
+            return sets[name]
+    return [path for files in sets.values() for path in files]
+
+
+@lru_cache(64)
+def weights_problem(folder: Path, _version: int) -> str | None:
+    files = weight_files(folder)
+    if not files:
+        return f"{folder} holds no weight files"
+    for path in files:
+        with path.open("rb") as file:
+            if file.read(len(LFS_POINTER)) == LFS_POINTER:
+                return f"{path} is a Git LFS pointer, not the weights themselves"
+    if SHARD.match(files[0].name):
+        index = optional_config(folder / f"{_unsharded(files[0])}.index.json")
+        missing = set(map(str, section(index, "weight_map").values())) - {
+            path.name for path in folder.iterdir()
+        }
+        if missing:
+            return f"{folder} lacks {len(missing)} of the files in its index, such as {min(missing)}"
+    return None
+
+
+@lru_cache(64)
+def stored_gib(folder: Path, _version: int) -> float:
+    return sum(path.stat().st_size for path in weight_files(folder)) / 2**30
+
+
+@lru_cache(64)
+def loaded_gib(folder: Path, _version: int) -> float:
+    """What a component takes at 16 bits. Variants of one file count once."""
+    files = weight_files(folder)
+    first = _unsharded(files[0]) if files else None
+    return sum(_loaded_bytes(path) for path in files if _unsharded(path) == first) / 2**30
+
+
+def _loaded_bytes(path: Path) -> float:
+    """The file's size, less half of each 32-bit tensor. Without a header to tell, all may be 32-bit."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        try:
+            tensors = parse_config(file.read(min(length, size, MAX_JSON_BYTES // 8)), path).values()
+            return size - sum(2 * prod(tensor["shape"]) for tensor in tensors if tensor.get("dtype") == "F32")
+        except (UsageError, AttributeError, KeyError, TypeError):
+            return size / 2
+
+
+def _unsharded(path: Path) -> str:
+    return SHARD.sub(r"\1\4", path.name)

@@ -1,0 +1,53 @@
+"""Whether the model can be loaded, and is the one that was chosen."""
+
+from collections.abc import Iterator
+
+from launcher.findings import Problem, error, warning
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+TEXT_FAMILIES = ("language", "qwen3-omni")
+# With any of these the engine may never open the folder's weight files.
+OWN_LOADING = ("load-format", "worker-cls", "model-weights", "model-loader-extra-config")
+
+
+@rule("model-family", source="the model's config.json or model_index.json")
+def model_family(launch: Launch) -> Iterator[Problem]:
+    """The model's own files say that it is of another family than the chosen `model`.
+
+    Each family has its own pipeline, so the engine would stop while loading.
+    """
+    chosen, found = launch.spec.model.family, launch.model.family
+    if launch.written or found in (None, chosen) or chosen == "other":
+        return
+    if (chosen, found) == ("language", "qwen3-omni"):  # plain vLLM serves the thinker
+        return
+    if found == "other" and launch.backend == "vllm-omni" and chosen not in TEXT_FAMILIES:
+        return  # it picks the pipeline by the model's files
+    preset = "hf" if found == "language" else found
+    what = {"language": "a language model", "other": "a pipeline of an unknown family"}.get(str(found))
+    yield error(
+        f"{launch.spec.model.path} is {what or f'a {found} model'}, not {launch.recipe.title}",
+        "Point model.path at the right model." if found == "other" else f"Use model={preset}.",
+    )
+
+
+@rule("model-unloadable", source="vllm transformers_utils/config.py; diffusers pipelines/pipeline_utils.py")
+def model_unloadable(launch: Launch) -> Iterator[Problem]:
+    """The model's folder is absent, has no readable config, or lacks weights.
+
+    A dry run or a pasted command may be meant for another machine or a container, so only a run that
+    starts here is refused for a folder or weights that this machine lacks.
+    """
+    facts, spec = launch.model, launch.spec
+    if spec.rehearse and launch.recipe.output == "image":
+        return  # the miniature needs no files
+    starts_here = launch.mode == "run" and spec.scheduler == "local"
+    if facts.problem and not facts.absent:
+        report = warning if launch.written and str(spec.model.path).startswith("/") else error
+        yield report(facts.problem, "Name the folder that holds the model's config and weights.")
+    elif facts.problem and (launch.mode == "run" or (launch.hardware.detected and not launch.written)):
+        yield (error if starts_here else warning)(facts.problem, "Correct the path, or use a hub id.")
+    elif facts.weights_problem and launch.mode == "run" and not spec.rehearse:
+        if not any(flag in launch.args for flag in OWN_LOADING):
+            yield (error if starts_here else warning)(facts.weights_problem, "Finish the download.")
