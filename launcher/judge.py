@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from launcher.backends import backend_named
 from launcher.command import Written
 from launcher.config.aliases import with_changes
+from launcher.config.compose import Point, config_of
 from launcher.config.edit import value_at
 from launcher.config.overrides import override_text, value_text
-from launcher.config.schema import to_config, to_spec
+from launcher.config.schema import Config, to_config, to_spec
 from launcher.errors import UsageError
 from launcher.findings import Changes, Finding, Problem, Verdict, verdict
 from launcher.launch import Launch, Mode
@@ -44,6 +45,11 @@ class Judgement:
     launch: Launch
     findings: tuple[Finding, ...]
     verdict: Verdict
+
+
+def case_for(point: Point, request: Config) -> Case:
+    """`request` holds what came in beside the overrides, such as the prompts."""
+    return Case(to_spec(config_of(point) | request), point.overrides)
 
 
 def problems(launch: Launch) -> Iterator[tuple[str, Problem]]:

@@ -1,6 +1,7 @@
 """From a spec as asked to a Launch: gather the facts and decide what was left open."""
 
 import shutil
+from itertools import cycle, islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,27 +16,32 @@ from launcher.launch import Launch, Mode
 from launcher.recipes import choose_backend, recipe_for
 from launcher.spec import RunSpec
 
-DEFAULT_PROMPTS = {"image": "a red fox in fresh snow, morning light"}
-DEFAULT_QUESTION = "Why is the sky blue?"
+SAMPLE_PROMPTS = ("a red fox in fresh snow", "a lighthouse at dusk", "a bowl of pears", "a tram in the rain")
+SAMPLE_QUESTION = "Why is the sky blue?"
 # Their values are names, even where a file of that name exists.
 NAME_FLAGS = ("served-model-name",)
 
 
 def resolve(spec: RunSpec, mode: Mode, written: Written | None = None) -> Launch:
     if spec.model.path is None and written is None:
-        raise UsageError(f"model={spec.model.name} needs model.path=HUB_ID or model.path=FOLDER")
+        raise UsageError("choose a model, as in model=flux or model=hf model.path=HUB_ID. See `launch list`.")
     recipe, decisions = recipe_for(spec.model.family), []
     if (backend := spec.backend) is None:
         backend, why = choose_backend(spec)
         decisions.append(f"backend={backend}: {why}")
     workload = spec.workload or ("generate" if spec.prompts or recipe.output == "image" else "serve")
     spec = replace(spec, backend=backend, workload=workload)
-    if workload == "generate" and not spec.prompts and written is None:
-        prompt = DEFAULT_PROMPTS.get(recipe.output, DEFAULT_QUESTION)
-        spec = replace(spec, prompts=(prompt,) * (spec.parallel.dp if recipe.output == "image" else 1))
-        decisions.append(f'no --prompt was given, so the prompt is "{prompt}"')
+    pictures = recipe.output == "image"
+    if (
+        (workload == "generate" or (workload == "bench" and pictures))
+        and not spec.prompts
+        and written is None
+    ):
+        samples = islice(cycle(SAMPLE_PROMPTS), spec.parallel.dp) if pictures else [SAMPLE_QUESTION]
+        spec = replace(spec, prompts=tuple(samples))
+        decisions.append(f'no --prompt was given, so it uses samples such as "{spec.prompts[0]}"')
     if written is None:
-        spec = _anchored(spec)
+        spec = anchored(spec)
     here = mode == "run" and spec.scheduler == "local"
     translator = backend_named(backend)
     hardware, versions = find_hardware(spec, here), find_versions(spec, translator.packages(spec), here)
@@ -45,7 +51,7 @@ def resolve(spec: RunSpec, mode: Mode, written: Written | None = None) -> Launch
     return translator.settle(launch)
 
 
-def _anchored(spec: RunSpec) -> RunSpec:
+def anchored(spec: RunSpec) -> RunSpec:
     """Engines start in the run folder, so paths relative to the user's folder become absolute."""
     python, path = spec.engine.python, spec.model.path
     if python:

@@ -144,7 +144,7 @@ class Bench(Frozen):
 
 
 class Timeouts(Frozen):
-    start: Seconds = 3600  # until a server answers
+    start: Seconds = 7200  # until a server answers
     silence: Seconds = 900  # without any output while starting or generating
     request: Seconds = 600  # for one answer
     stop: Seconds = 10  # between TERM and KILL

@@ -40,7 +40,8 @@ def ulysses_heads(launch: Launch) -> Iterator[Problem]:
         ]
         left = f", of which tp {parallel.tp} leaves {heads} on a rank" if heads != shape.heads else ""
         yield error(
-            f"Ulysses {parallel.ulysses} does not divide {launch.recipe.title}'s {shape.heads} attention heads{left}",
+            f"Ulysses {parallel.ulysses} does not divide {launch.recipe.title}'s "
+            f"{shape.heads} attention heads{left}",
             "Use a degree that divides them; ring can take the rest.",
             *mixed[:1],
             *({"parallel.ulysses": n} for n in lower),
@@ -70,7 +71,7 @@ def image_size(launch: Launch) -> Iterator[Problem]:
     if odd and _makes_pictures(launch):
         report = warning if launch.written else error  # xDiT may round the size to a bin of its own
         yield report(
-            f"{' and '.join(f'{name} {side}' for name, side in odd.items())}: not a multiple of {PATCH_PIXELS}",
+            f"the picture is {sides['width']} x {sides['height']}, not multiples of {PATCH_PIXELS}",
             f"Round to a multiple of {PATCH_PIXELS}.",
             {
                 f"image.{name}": max(1, round(side / PATCH_PIXELS)) * PATCH_PIXELS
@@ -81,11 +82,11 @@ def image_size(launch: Launch) -> Iterator[Problem]:
 
 @rule("dp-prompts")
 def dp_prompts(launch: Launch) -> Iterator[Problem]:
-    """Data parallelism deals the prompts out to replicas. One without a prompt loads the model for nothing."""
+    """Data parallelism deals the prompts out to replicas. One without a prompt loads the model in vain."""
     dp, count = launch.parallel.dp, len(launch.spec.prompts)
     if _makes_pictures(launch) and not launch.written and 0 < count < dp:
-        yield error(
-            f"dp {dp} has only {count} prompt{'s' * (count > 1)} to share, so {dp - count} of its replicas would idle",
+        yield warning(
+            f"dp {dp} has more replicas than prompts ({count}), so {dp - count} of them would idle",
             f"Give at least {dp} prompts, or lower dp.",
             *({"parallel.dp": n} for n in range(count, 0, -1)[:4]),
         )

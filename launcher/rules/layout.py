@@ -107,7 +107,8 @@ def axis_unsupported(launch: Launch) -> Iterator[Problem]:
         f"; {reason}" for reason in dict.fromkeys(route.lacks[a] for a in missing if a in route.lacks)
     )
     yield error(
-        f"{launch.backend} has no {' or '.join(missing)} for {launch.recipe.title} on {launch.platform}{reasons}",
+        f"{launch.backend} has no {' or '.join(missing)} for {launch.recipe.title} "
+        f"on {launch.platform}{reasons}",
         f"It has: {', '.join(route.axes)}.",
         *options,
         off,

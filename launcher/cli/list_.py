@@ -1,0 +1,40 @@
+"""`launch list`: the choices, and what runs where."""
+
+from typing import Any
+
+from launcher.cli.options import ConfigDir, Json
+from launcher.config.compose import Point, config_of, groups
+from launcher.config.schema import to_spec
+from launcher.recipes import recipe_for
+from launcher.show.columns import columns
+from launcher.show.console import out, print_json
+
+
+def command(as_json: Json = False, config_dir: ConfigDir = None) -> None:
+    """Show the models, platforms and layouts, and which backend runs which axes where."""
+    folders = tuple(folder.resolve() for folder in config_dir or ())
+    choices = groups(folders)
+    families: dict[str, list[str]] = {}
+    for name in choices["model"]:
+        spec = to_spec(config_of(Point({"model": name, "platform": "cuda"}, {}, folders)))
+        families.setdefault(spec.model.family, []).append(name)
+    support: list[dict[str, Any]] = [
+        {"models": models, **{name: getattr(route, name) for name in route.__struct_fields__}}
+        for family, models in families.items()
+        for route in recipe_for(family).routes
+    ]
+    if as_json:
+        print_json({"groups": choices, "support": support})
+        return
+    for group, names in choices.items():
+        out.print(f"{group}: {', '.join(names)}")
+    for family, models in families.items():
+        routes = recipe_for(family).routes
+        out.print(f"\n{', '.join(models)}", style="bold cyan")
+        rows = [(r.backend, " ".join(r.platforms), " ".join(r.axes), r.evidence) for r in routes]
+        out.print(columns(["backend", "platforms", "axes", "evidence"], rows, indent="  "))
+        for route in routes:
+            for axis, reason in route.lacks.items():
+                out.print(
+                    f"  no {axis} with {route.backend} on {', '.join(route.platforms)}: {reason}", style="dim"
+                )

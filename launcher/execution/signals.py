@@ -1,0 +1,23 @@
+"""Ctrl-C and SIGTERM ask for a stop, which every waiting loop honours at its next turn."""
+
+import signal
+import threading
+
+
+class Interrupted(Exception):
+    pass
+
+
+class StopRequest(threading.Event):
+    exit_status = 130
+
+    def on_signals(self) -> "StopRequest":
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
+                signal.signal(number, self._handle)
+        return self
+
+    def _handle(self, number: int, frame: object) -> None:
+        self.exit_status = 128 + number
+        # Event.set takes a lock that the interrupted thread may hold.
+        threading.Thread(target=self.set).start()

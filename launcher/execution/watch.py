@@ -1,0 +1,156 @@
+"""Follow a job through its log: phases, workers' events, silence and death."""
+
+import json
+import re
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+
+from launcher.errors import RunError
+from launcher.execution.job import LOG_FILE, Job
+from launcher.execution.signals import Interrupted, StopRequest
+from launcher.show.progress import Task
+from launcher.spec import RunSpec
+
+T = TypeVar("T")
+Event = dict[str, Any]
+TICK_SECONDS = 0.05
+READ_BYTES = 4 * 2**20
+LONGEST_LINE = 2**16
+BUSY_BYTES = 64 * 2**20
+EVENT = re.compile(r"@launch (\{.*\})")
+STAGE = re.compile(r"\bstage[-_ =]?(?:id[=: ]+)?(\d+)\b", re.IGNORECASE)
+SERVER_PHASES = {
+    "starting the engine": re.compile(r"Initializing an? .*LLM engine|Initializing stage", re.IGNORECASE),
+    "joining ranks": re.compile(r"world_size=\d+ rank=\d+"),
+    "loading weights": re.compile(r"Starting to load model|Loading \w+ checkpoint shards"),
+    "compiling": re.compile(r"Dynamo bytecode transform|Compiling a graph"),
+    "sizing the KV cache": re.compile(r"Available KV cache memory|KV cache size"),
+    "capturing graphs": re.compile(r"Capturing (CUDA |ACL )?graphs?", re.IGNORECASE),
+    "opening the port": re.compile(r"Starting vLLM (API )?server"),
+}
+
+
+class Watch:
+    def __init__(self, job: Job, folder: Path, spec: RunSpec, stop: StopRequest, task: Task) -> None:
+        self.job, self.log, self.spec, self.stop, self.task = job, folder / LOG_FILE, spec, stop, task
+        self.phase = "starting"
+        self.stage = ""
+        self.ready = False
+        self.phase_seconds: dict[str, float] = {}
+        self.began = self._phase_began = self._heard = time.monotonic()
+        self._offset, self._pending, self._moved_bytes = 0, b"", 0
+        task.phase(self.phase)
+
+    @property
+    def where(self) -> str:
+        return f"while {self.phase}{self.stage}"
+
+    def enter(self, phase: str, stage: str = "") -> None:
+        now = time.monotonic()
+        self.phase_seconds[self.phase] = round(
+            self.phase_seconds.get(self.phase, 0) + now - self._phase_began, 3
+        )
+        self._phase_began = now
+        if (phase, stage) != (self.phase, self.stage):
+            self.phase, self.stage = phase, stage
+            self.task.phase(phase + stage)
+
+    def tick(self) -> tuple[list[Event], int | None]:
+        """Wait a moment. Gives the workers' new events, and the exit status once all are read."""
+        if self.stop.wait(TICK_SECONDS):
+            raise Interrupted
+        status = self.job.poll()
+        if status is None and (reason := self.job.waiting()):
+            self.enter(f"waiting: {reason}")
+            self.began = self._heard = time.monotonic()
+        elif self.phase.startswith("waiting: "):
+            self.enter("starting")
+        events = self.new_events()
+        return events, status if self._offset >= self._log_size() else None
+
+    def new_events(self) -> list[Event]:
+        return [event for line in self._new_lines() if (event := self._note(line))]
+
+    def require_activity(self) -> None:
+        """Silence is a hang unless data is moving, as it does in a download without a progress bar."""
+        limit = self.spec.timeouts.silence
+        if time.monotonic() - self._heard < limit:
+            return
+        before, self._moved_bytes = self._moved_bytes, _bytes_moved_by_children()
+        if self._moved_bytes - before < BUSY_BYTES:
+            raise RunError(f"it hung {self.where}: no output for {limit:g} s (timeouts.silence)")
+        self._heard = time.monotonic()
+
+    def require_server(self) -> None:
+        """One tick of a job that must stay up."""
+        if (status := self.tick()[1]) is not None:
+            raise RunError(f"the server exited with status {status} {self.where}")
+        if self.ready and (lost := self.job.lost()):
+            raise RunError(f"{lost} died {self.where}")
+
+    def during(self, work: Callable[[], T]) -> T:
+        """Do blocking work, such as a request, without losing sight of the server or of Ctrl-C."""
+        result: Future[T] = Future()
+
+        def attempt() -> None:
+            try:
+                result.set_result(work())
+            except Exception as problem:
+                result.set_exception(problem)
+
+        threading.Thread(target=attempt, daemon=True).start()
+        while not result.done():
+            self.require_server()
+        return result.result()
+
+    def _log_size(self) -> int:
+        try:
+            return self.log.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def _new_lines(self) -> list[str]:
+        if self._log_size() <= self._offset:
+            return []
+        with self.log.open("rb") as log:
+            log.seek(self._offset)
+            chunk = log.read(READ_BYTES)
+        self._offset += len(chunk)
+        self._heard = time.monotonic()
+        *lines, rest = re.split(rb"[\r\n]", self._pending + chunk)
+        self._pending = rest[-LONGEST_LINE:]
+        return [line.decode(errors="replace") for line in lines]
+
+    def _note(self, line: str) -> Event | None:
+        if found := EVENT.search(line):
+            with suppress(ValueError):
+                event = json.JSONDecoder().raw_decode(found[1])[0]
+                if event.get("event") == "phase":
+                    self.enter(event["name"])
+                return event
+        if not self.ready and self.spec.backend in ("vllm", "vllm-omni"):
+            phase = next((name for name, sign in SERVER_PHASES.items() if sign.search(line)), None)
+            if phase:
+                self.enter(phase, self._stage_in(line) or self.stage)
+        return None
+
+    def _stage_in(self, line: str) -> str:
+        found = STAGE.search(line)
+        names = [name for name, stage in self.spec.stages.items() if found and stage.id == int(found[1])]
+        return f" in stage {names[0]}" if names else ""
+
+
+def _bytes_moved_by_children() -> int:
+    total = 0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error, AttributeError):
+            counters = child.io_counters()
+            total += counters.read_bytes + counters.write_bytes
+    return total

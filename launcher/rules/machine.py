@@ -1,0 +1,72 @@
+"""What the machine must have before anything can start."""
+
+import re
+from collections.abc import Iterator
+
+from launcher.facts.hardware import VISIBLE_VARIABLE
+from launcher.findings import Problem, error, warning
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+EXTRA_OF_BACKEND = {"diffusers": "diffusers", "vllm": "vllm", "vllm-omni": "omni", "xdit": "xdit"}
+VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+@rule("hardware-absent")
+def hardware_absent(launch: Launch) -> Iterator[Problem]:
+    """A real run needs the platform's devices on this machine. --dry-run checks a launch for another one."""
+    if launch.hardware.absent:
+        yield error(
+            launch.hardware.absent,
+            "Add --dry-run to check it for another machine, or run it on the CPU.",
+            {"platform.name": "cpu"},
+        )
+
+
+@rule("missing-package")
+def missing_package(launch: Launch) -> Iterator[Problem]:
+    """The engine runs under engine.python, which must hold its packages.
+
+    Engines pin different releases of torch, so give each a virtual environment of its own.
+    """
+    if missing := launch.versions.missing:
+        names = [name.replace("_", "-") for name in missing]
+        own = launch.spec.engine.python is None and launch.backend == "diffusers"
+        extras = ",".join([EXTRA_OF_BACKEND[launch.backend], *["npu"] * ("torch_npu" in missing)])
+        advice = (
+            f"Install launch with the extras [{extras}]" if own else f"Install {' and '.join(names)} there"
+        )
+        yield error(
+            f"{launch.python} lacks {', '.join(names)} for {launch.backend} on {launch.platform}",
+            f"{advice}, or set engine.python to an interpreter that has {'them' if len(names) > 1 else 'it'}.",
+        )
+
+
+@rule("visible-devices")
+def visible_devices(launch: Launch) -> Iterator[Problem]:
+    """The runtime rejects a list that repeats a device, and never reads the other platform's variable."""
+    env, own = launch.spec.env, VISIBLE_VARIABLE.get(launch.platform)
+    if own is None:
+        return
+    listed = [part.strip() for part in env.get(own, "").split(",") if part.strip()]
+    if len(set(listed)) < len(listed):
+        yield error(
+            f"{own}={env[own]} names a device twice",
+            "Name each device once.",
+            {f"env.{own}": ",".join(dict.fromkeys(listed))},
+        )
+    for other in VISIBLE_VARIABLE.values():
+        if other != own and env.get(other) and own not in env:
+            yield warning(
+                f"{other} selects nothing on {launch.platform}, so the first devices are used",
+                f"Set {own}.",
+                {f"env.{own}": env[other], f"env.{other}": None},
+            )
+
+
+@rule("env-name")
+def env_name(launch: Launch) -> Iterator[Problem]:
+    """A variable's name is letters, digits and underscores, and its value cannot hold a NUL."""
+    for name, value in {} if launch.written else launch.spec.env.items():
+        if not VARIABLE_NAME.fullmatch(name) or "\0" in value:
+            yield error(f"env.{name} cannot be set in an environment", "Correct it.", {f"env.{name}": None})

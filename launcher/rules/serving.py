@@ -1,0 +1,52 @@
+"""The address that a server listens on."""
+
+import errno
+import os
+from collections.abc import Iterator
+
+from launcher.findings import Problem, error, note, warning
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+SERVERS = ("vllm", "vllm-omni")
+
+
+@rule("open-address", backends=SERVERS, source="vllm entrypoints/serve/middleware")
+def open_address(launch: Launch) -> Iterator[Problem]:
+    """Anyone who can reach an address other than loopback can use the model, unless it has a key.
+
+    The key covers only the /v1 routes. A pasted command gets a note, since this is vLLM's own default.
+    """
+    host = launch.spec.serve.host
+    keyed = launch.spec.env.get("VLLM_API_KEY") or (not launch.written and os.environ.get("VLLM_API_KEY"))
+    if host.startswith("127.") or host in ("localhost", "::1") or keyed or launch.args.get("headless"):
+        return
+    message = f"the server listens on {host} without a key, so anyone on the network can use it"
+    if launch.written:
+        yield note(message, "Export VLLM_API_KEY, or add --host 127.0.0.1.")
+    else:
+        yield warning(message, "Export VLLM_API_KEY, or listen on loopback.", {"serve.host": "127.0.0.1"})
+
+
+@rule("port-busy", backends=SERVERS)
+def port_busy(launch: Launch) -> Iterator[Problem]:
+    """A real run tries its port first. vLLM would share it with another vLLM, and answers would mix."""
+    spec = launch.spec
+    if launch.mode != "run" or spec.scheduler != "local" or spec.cluster.rank:
+        return
+    from launcher.facts.ports import DEFAULT_PORT, free_port, port_problem
+
+    port = spec.serve.port or (DEFAULT_PORT if spec.workload == "serve" else 0)
+    if problem := port_problem(spec.serve.host, port):
+        if problem.errno in (errno.EADDRINUSE, errno.EACCES):
+            yield error(
+                f"port {port} on {spec.serve.host} cannot be had: {problem.strerror}",
+                "Stop what holds it, or use another.",
+                *({"serve.port": other} for other in (port + 1, port + 2, free_port())),
+            )
+        else:
+            yield error(
+                f"this machine cannot listen on {spec.serve.host}: {problem.strerror or problem}",
+                "Use one of its own addresses.",
+                {"serve.host": "127.0.0.1"},
+            )

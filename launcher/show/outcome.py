@@ -1,0 +1,47 @@
+"""How one run ended, from its entry or its record."""
+
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from launcher.show.console import printable
+from launcher.show.metrics import metrics_text
+
+STATUS_STYLE = {"succeeded": "bold green", "failed": "bold red", "refused": "bold red"}
+MOST_OUTPUTS_SHOWN = 20
+
+
+def status_text(status: str) -> Text:
+    return Text(status, STATUS_STYLE.get(status, "bold yellow"))
+
+
+def cause_of(entry: dict[str, Any]) -> str:
+    """One line: the root cause in the log where there is one."""
+    causes = [finding["message"] for finding in entry.get("diagnosis") or ()]
+    return (causes[0] if causes else entry.get("error") or "").partition("\n")[0]
+
+
+def show_outcome(console: Console, entry: dict[str, Any]) -> None:
+    details = entry.get("error") or metrics_text(entry["metrics"])
+    console.print(Text.assemble(status_text(entry["status"]), printable(f": {details}") if details else ""))
+    if entry.get("diagnosis"):
+        import msgspec
+
+        from launcher.diagnose import LogFinding
+        from launcher.show.diagnosis import diagnosis_view
+
+        console.print(diagnosis_view(msgspec.convert(entry["diagnosis"], list[LogFinding])))
+    if rehearsal := entry["metrics"].get("rehearsal"):
+        console.print(
+            f"rehearsal: {'matches' if rehearsal['passed'] else 'does not match'} one process "
+            f"(distance {rehearsal['distance']:g}, limit {rehearsal['limit']:g})"
+        )
+    if entry["spec"].get("rehearse") and entry["outputs"]:
+        console.print("The weights are random, so the output is noise.")
+    for output in map(Path, entry["outputs"][:MOST_OUTPUTS_SHOWN]):
+        if output.suffix == ".txt" and output.is_file():
+            console.print(f"\n{printable(output.read_text(encoding='utf-8').strip())}\n")
+        console.print(f"output: {output}")
+    console.print(f"run folder: {entry['dir']}")

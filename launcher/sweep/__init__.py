@@ -1,0 +1,1 @@
+"""Many runs as one: order, measures and the report."""

@@ -1,0 +1,36 @@
+"""A sweep folder: the list of its points, a run folder for each, and the reports."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from launcher.config.schema import to_spec
+from launcher.execution.records import (
+    RUN_RECORD,
+    SWEEP_RECORD,
+    Record,
+    asked,
+    read_run,
+    write_record,
+)
+from launcher.execution.run import Run
+from launcher.judge import Case, Policy
+
+
+def point_folder(sweep: Path, point: int) -> Path:
+    return sweep / f"{point:04d}"
+
+
+def write_sweep(folder: Path, runs: list[Run], policy: Policy, overrides: list[str]) -> None:
+    points = [run.entry() | {"asked": asked(run.judgement), "plan": None} for run in runs]
+    write_record(folder / SWEEP_RECORD, policy, {"overrides": overrides, "points": points})
+
+
+def read_points(folder: Path, sweep: Record) -> Iterator[Record]:
+    """Each point's own record, or what the sweep knew of it where it never started."""
+    for point, listed in enumerate(sweep["points"]):
+        own = point_folder(folder, point)
+        yield read_run(own) if (own / RUN_RECORD).is_file() else listed
+
+
+def case_of(record: Record) -> Case:
+    return Case(to_spec(record["asked"]), record["overrides"])
