@@ -1,0 +1,101 @@
+"""`--config FILE`: vLLM turns the file's keys into flags, by rules that changed between releases."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+from packaging.version import Version
+
+from launcher.command import UNKNOWN, Command
+from launcher.errors import UsageError
+from launcher.facts.flags import FlagTable
+from launcher.files import read_text
+
+MAX_VALUES = 100_000
+
+
+@dataclass
+class Remarks:
+    """What reading a command turns up."""
+
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    complete: bool = True
+
+    def unread(self, note: str) -> None:
+        self.notes.append(note)
+        self.complete = False
+
+
+def split_config(
+    words: list[str], command: Command, table: FlagTable, remarks: Remarks
+) -> tuple[list[str], list[str]]:
+    """The words that the file stands for, and the command's own without `--config FILE`."""
+    if "--config" not in words[:-1] or Version(table.release) < Version("0.6"):
+        if any(word.startswith("--config=") for word in words):
+            remarks.problems.append("vLLM ignores the file in --config=FILE: it reads only `--config FILE`")
+        return [], words
+    if words.count("--config") > 1:
+        remarks.problems.append("vLLM takes only one --config")
+    at = words.index("--config")
+    name, rest = words[at + 1], words[:at] + words[at + 2 :]
+    if UNKNOWN not in name and not name.endswith((".yaml", ".yml")):
+        remarks.problems.append(f"the name of a --config file must end in .yaml or .yml, unlike {name}")
+    settings = _settings(name, command, remarks)
+    return [word for key, value in settings.items() for word in _words(key, value, table, remarks)], rest
+
+
+def _settings(name: str, command: Command, remarks: Remarks) -> dict[Any, Any]:
+    try:
+        text = command.files.get(name.removeprefix("./"), command.files.get(name))
+        text = read_text(command.folder / name) if text is None else text
+    except (UsageError, ValueError) as problem:
+        remarks.unread(f"the flags in --config were not checked: {problem}")
+        return {}
+    try:
+        settings = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as problem:
+        # The parser's own text quotes the file, which may hold a key.
+        mark = getattr(problem, "problem_mark", None)
+        where = f" (line {mark.line + 1})" if mark else ""
+        remarks.problems.append(f"{name} is not valid YAML{where}")
+        return {}
+    if not isinstance(settings, dict):
+        remarks.problems.append(f"{name} must map the names of flags to their values")
+        return {}
+    if not _is_small(settings):
+        raise UsageError(f"{name} has more than the limit of {MAX_VALUES:,} values")
+    return settings
+
+
+def _is_small(settings: dict[Any, Any]) -> bool:
+    """Aliases can make a short file stand for an endless one."""
+    pending: list[Any] = [settings]
+    for _ in range(MAX_VALUES):
+        if not pending:
+            return True
+        value = pending.pop()
+        pending += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(pending) > MAX_VALUES:
+            break
+    return False
+
+
+def _words(key: Any, value: Any, table: FlagTable, remarks: Remarks) -> list[str]:
+    release, option, flag = Version(table.release), f"--{key}", table.get(str(key))
+    if isinstance(value, bool) and flag and flag.kind == "boolean":
+        return [option, str(value)]
+    if value is False:
+        if release >= Version("0.28") and f"--no-{key}" in table.options:
+            return [f"--no-{key}"]
+        if flag and flag.negations:
+            remarks.notes.append(f"this release drops `{key}: false` from --config, so its default applies")
+        return []
+    if value is True:
+        return [option]
+    if isinstance(value, list) and release >= Version("0.10.2"):
+        return [option, *map(str, value)] if value else []
+    if isinstance(value, dict) and release >= Version("0.16"):
+        return [option, json.dumps(value, default=str, skipkeys=True)]
+    return [option, str(value)]

@@ -1,0 +1,22 @@
+"""When decode context parallelism goes wrong under full CUDA graphs."""
+
+from launcher.backends.vllm.settings import attention_backend, section, uses_mla, word
+from launcher.launch import Launch
+
+
+def full_graph_hazard(launch: Launch) -> str | None:
+    """What a full graph would do to this launch, where the release does not prevent it."""
+    if launch.platform != "cuda" or launch.parallel.dcp == 1:
+        return None
+    if launch.runs("vllm<0.11.1"):
+        return "replays stale sequence lengths, so the server starts and answers with gibberish"
+    if launch.runs("vllm<0.13"):
+        return None  # lowered to PIECEWISE by vLLM itself
+    flash_attention = attention_backend(launch) in ("", "FLASH_ATTN")
+    if launch.runs("vllm<0.20") and launch.language and not uses_mla(launch) and flash_attention:
+        return "replays a stale length tensor in FlashAttention, so the output is wrong without any error"
+    if launch.runs("vllm<0.24") and word(launch, "dcp-comm-backend") == "a2a":
+        return "crashes in the a2a exchange"
+    if launch.runs("vllm<0.23") and section(launch, "speculative-config"):
+        return "corrupts the output of speculative decoding"
+    return None

@@ -1,0 +1,142 @@
+"""A pasted vLLM command as a config."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+from packaging.version import Version
+
+from launcher.backends.flags import parse_flags
+from launcher.backends.vllm.config_file import Remarks, split_config
+from launcher.backends.vllm.nodes import own_balancer
+from launcher.backends.vllm.settings import whole
+from launcher.command import UNKNOWN, Command, Reading, Written
+from launcher.config.aliases import KEY_OF_FLAG, VARIABLE_OF_FLAG
+from launcher.facts.flags import FlagTable, flag_table
+from launcher.plan import HEAD
+from launcher.secrets import HIDDEN
+
+PYTHON = re.compile(r"python[\d.]*")
+CLI_MODULES = {
+    "vllm.entrypoints.cli.main": "vllm",
+    "vllm.scripts": "vllm",
+    "vllm_omni.entrypoints.cli.main": "vllm-omni",
+}
+SERVER = re.compile(r"(^|/)vllm[./]entrypoints[./](openai[./])?api_server(\.py)?$")
+# No rule's verdict rests on the value of these.
+HARMLESS = re.compile(
+    r"(^|-)(host|port|addr|address|name|key|token|dir|path|template|revision|seed|tokenizer|parser|plugin"
+    r"|modules|level|uds|keyfile|certfile|origins)$"
+)
+
+
+def recognises(command: Command) -> bool:
+    return entry_point(command.argv) is not None
+
+
+def entry_point(argv: Sequence[str]) -> tuple[str, list[str]] | None:
+    """The tool ("vllm", "vllm-omni" or "api_server") and its arguments, if this starts a server."""
+    words = list(argv)
+    if (words and PYTHON.fullmatch(PurePath(words[0]).name)) or words[:2] == [UNKNOWN, "-m"]:
+        words = words[1:]
+        while words and words[0].startswith("-"):
+            words = words[2:] if words[0] in ("-W", "-X") else words[1:]
+    if words and SERVER.search(words[0]):
+        return "api_server", words[1:]
+    tool = CLI_MODULES.get(words[0], PurePath(words[0]).name) if words else ""
+    return (tool, words[2:]) if tool in ("vllm", "vllm-omni") and words[1:2] == ["serve"] else None
+
+
+def read(command: Command, versions: dict[str, Version]) -> Reading:
+    return read_with(command, [flag_table("vllm", versions["vllm"])])
+
+
+def read_with(command: Command, tables: Sequence[FlagTable]) -> Reading:
+    """`tables` are the flags of vLLM, then those of an engine that adds to them."""
+    tool, typed = entry_point(command.argv) or ("vllm", [])
+    remarks = Remarks()
+    from_file, words = split_config(typed, command, tables[0], remarks)
+    # The file's flags come after the model and before the other words, which therefore win.
+    first = 1 if tool != "api_server" and words and not words[0].startswith("-") else 0
+    words = words[:first] + from_file + words[first:]
+    positionals, flags = parse_flags(words, tables)
+    model = _model(tool, typed, positionals, flags, Version(tables[0].release), remarks)
+    args = _readable(
+        {flag: value for flag, value in flags.items() if flag not in ("model", "config")}, remarks
+    )
+    config: dict[str, Any] = {
+        "model": {"family": "language", "path": model},
+        "engine": {"args": args},
+        "serve": {"host": "0.0.0.0"},
+        "workload": "serve",
+    }
+    nodes = _nodes(args)
+    if nodes > 1:
+        head = args.get("master-addr") or args.get("data-parallel-address")
+        known = isinstance(head, str) and head != HEAD and UNKNOWN not in head
+        config |= {"platform": {"nodes": nodes}, "cluster": {"head": head} if known else {}}
+    notes, problems = tuple(remarks.notes), tuple(remarks.problems)
+    shown, said = _without_secrets(flags, words)
+    return Reading(config, Written(tool, shown, said, None, None, nodes, notes, problems, remarks.complete))
+
+
+def _model(
+    tool: str,
+    typed: list[str],
+    positionals: list[str],
+    flags: dict[str, Any],
+    vllm: Version,
+    remarks: Remarks,
+) -> str | None:
+    by_flag = any(word.partition("=")[0] == "--model" for word in typed)
+    takes_one = tool != "api_server" and not (by_flag and vllm >= Version("0.11.1"))
+    model = positionals[0] if positionals and takes_one else flags.get("model")
+    spare = positionals[takes_one:]
+    if any(UNKNOWN in word for word in spare):
+        remarks.unread("some arguments are only known when the script runs")
+    elif spare:
+        remarks.problems.append(f"no flag takes the word {spare[0][:80]!r}, so vLLM calls it unrecognized")
+    if tool != "api_server" and by_flag and Version("0.5.5") <= vllm < Version("0.11.1"):
+        remarks.problems.append(f"`vllm serve` {vllm} refuses --model: the model is its first argument")
+    elif tool != "api_server" and not positionals and vllm < Version("0.8.3"):
+        remarks.problems.append(f"`vllm serve` {vllm} needs the model as its first argument")
+    if not isinstance(model, str) or UNKNOWN in model:
+        remarks.notes.append("the command does not show which model it serves")
+        return None
+    return model
+
+
+def _readable(args: dict[str, Any], remarks: Remarks) -> dict[str, Any]:
+    """Note each flag that holds an unknown part, and leave out those that a spec cannot carry."""
+    kept = {}
+    for flag, value in args.items():
+        if UNKNOWN in flag or (isinstance(value, list) and UNKNOWN in value[1:]):
+            remarks.unread("some arguments are only known when the script runs")
+        elif UNKNOWN in str(value) and flag not in VARIABLE_OF_FLAG:
+            say = remarks.notes.append if HARMLESS.search(flag) else remarks.unread
+            say(f"the value of --{flag} is only known when the script runs")
+        if UNKNOWN not in flag and not (flag in KEY_OF_FLAG and UNKNOWN in str(value)):
+            kept[flag] = value
+    return kept
+
+
+def _nodes(args: dict[str, Any]) -> int:
+    """The nodes that the command implies."""
+    nodes = whole(args.get("nnodes")) or 1
+    replicas, local = whole(args.get("data-parallel-size")), whole(args.get("data-parallel-size-local"))
+    if nodes == 1 and replicas and local and replicas % local == 0 and not own_balancer(args):
+        nodes = replicas // local
+    return nodes if 1 <= nodes <= 4096 else 1
+
+
+def _without_secrets(flags: dict[str, Any], words: list[str]) -> tuple[dict[str, Any], tuple[str, ...]]:
+    given = {flag: flags[flag] for flag in VARIABLE_OF_FLAG if isinstance(flags.get(flag), str | list)}
+    secrets = {one for value in given.values() for one in (value if isinstance(value, list) else [value])}
+    hidden = {flag: [HIDDEN] if isinstance(value, list) else HIDDEN for flag, value in given.items()}
+
+    def masked(word: str) -> str:
+        option, equals, value = word.partition("=")
+        return HIDDEN if word in secrets else f"{option}={HIDDEN}" if equals and value in secrets else word
+
+    return flags | hidden, tuple(map(masked, words))

@@ -1,0 +1,62 @@
+"""What vLLM makes of a launch's flags and variables. A malformed value reads as not given."""
+
+from typing import Any
+
+from launcher.launch import Launch
+
+FULL_MODES = ("FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE")
+
+
+def number(launch: Launch, flag: str) -> int | None:
+    return whole(launch.args.get(flag))
+
+
+def whole(value: Any) -> int | None:
+    return value if isinstance(value, int) and not isinstance(value, bool) else None
+
+
+def word(launch: Launch, flag: str) -> str:
+    value = launch.args.get(flag)
+    return value if isinstance(value, str) else ""
+
+
+def section(launch: Launch, flag: str) -> dict[str, Any]:
+    """The value of a flag that takes JSON."""
+    value = launch.args.get(flag)
+    return value if isinstance(value, dict) else {}
+
+
+def switched_on(launch: Launch, variable: str) -> bool:
+    return launch.spec.env.get(variable, "").strip().lower() in ("1", "true")
+
+
+def attention_backend(launch: Launch) -> str:
+    """The backend that the user names, or "" where vLLM chooses."""
+    named = word(launch, "attention-backend") or section(launch, "attention-config").get("backend")
+    if not named and launch.runs("vllm<0.15"):
+        named = launch.spec.env.get("VLLM_ATTENTION_BACKEND")
+    name = str(named or "").upper().removesuffix("_VLLM_V1")
+    return "" if name == "AUTO" else name
+
+
+def uses_mla(launch: Launch) -> bool:
+    shape = launch.language
+    return bool(shape and shape.mla and launch.runs("vllm>=0.7.1")) and not switched_on(
+        launch, "VLLM_MLA_DISABLE"
+    )
+
+
+def graph_mode(launch: Launch) -> str:
+    """The graph mode on CUDA, as chosen or by default, before any attention backend lowers it."""
+    compilation = section(launch, "compilation-config")
+    if launch.args.get("enforce-eager"):
+        return "NONE"
+    if launch.spec.engine.cudagraph_mode:
+        return launch.spec.engine.cudagraph_mode
+    if compilation.get("full_cuda_graph"):
+        return "FULL"
+    level = str(launch.args.get("optimization-level", "2"))
+    compiles = str(compilation.get("mode", compilation.get("level", 3))) in ("3", "VLLM_COMPILE")
+    if level == "0" or not compiles or compilation.get("use_cudagraph") is False:
+        return "NONE"
+    return "PIECEWISE" if level == "1" or launch.runs("vllm<0.11.0rc0") else "FULL_AND_PIECEWISE"
