@@ -66,7 +66,8 @@ def without_decoration(text: str) -> str:
 
 def parse(text: str, mend: bool) -> Script:
     source = _encoded(text) + b"\n"
-    root, notes = _tree(source), {}
+    root = _tree(source)
+    notes: dict[int, str] = {}
     for pattern, replacement, note in SLIPS if mend else ():
         pieces, done, row = [], 0, 0
         for slip in re.finditer(pattern, source):

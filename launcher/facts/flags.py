@@ -1,0 +1,120 @@
+"""The flags that each release of an engine takes. scripts/generate_flag_tables.py writes the tables."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from packaging.version import Version
+
+from launcher.tables import TABLES
+
+# "xfuser" is the library's parser, which scripts use; "xdit" is the runner's. "vllm_omni" adds to "vllm".
+Engine = Literal["vllm", "vllm_omni", "xfuser", "xdit"]
+Catalogue = Literal["tool_parsers", "reasoning_parsers", "quantizations", "architectures"]
+Kind = Literal[
+    "switch",  # takes no value
+    "boolean",  # takes `true`, `false` or nothing
+    "int",
+    "size",  # an int, or one such as 32k
+    "length",  # a size, or `auto`
+    "float",
+    "text",
+    "json",
+    "json_or_text",
+]
+
+
+class Span(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    since: str  # the first release that has it, or the oldest in the table
+    until: str | None = None  # the first release that no longer has it
+
+
+class Flag(Span, frozen=True, kw_only=True, omit_defaults=True):
+    name: str  # the long name, with dashes and without the leading two
+    kind: Kind
+    aliases: tuple[str, ...] = ()  # here and below as typed: -tp
+    negations: tuple[str, ...] = ()  # --no-enforce-eager
+    count: Literal["1", "?", "+", "*", "append"] = "1"  # as argparse's nargs
+    choices: tuple[str, ...] = ()  # empty unless the list is closed
+    nullable: bool = False  # takes `None` and the empty word too
+
+    @property
+    def is_list(self) -> bool:
+        return self.count in ("+", "*", "append")
+
+
+class Releases(Struct, frozen=True):
+    """One file of conf/tables/flags/."""
+
+    releases: list[str]
+    flags: list[Flag]
+
+
+@dataclass(frozen=True)
+class FlagTable:
+    engine: Engine
+    release: str  # the known release that stands for the one asked for
+    exact: bool  # False when that one is newer or older than those known, or lies between them
+
+    @cached_property
+    def flags(self) -> dict[str, Flag]:
+        return {flag.name: flag for flag in _load(self.engine).flags if self.covers(flag)}
+
+    @cached_property
+    def options(self) -> dict[str, Flag]:
+        """By every spelling that the parser knows, with dashes for underscores."""
+        flags = self.flags.values()
+        return {option: f for f in flags for option in (f"--{f.name}", *f.aliases, *f.negations)}
+
+    def get(self, name: str) -> Flag | None:
+        return self.flags.get(name.replace("_", "-"))
+
+    def history(self, name: str) -> list[Flag]:
+        """The forms that a flag had or will have, oldest first. Any of its spellings finds it."""
+        option = (name if name.startswith("-") else f"--{name}").replace("_", "-")
+        return [f for f in _load(self.engine).flags if option in (f"--{f.name}", *f.aliases, *f.negations)]
+
+    def names(self, catalogue: Catalogue) -> list[str]:
+        """What vLLM registers in this release."""
+        return [name for name, spans in _catalogue(catalogue).items() if any(map(self.covers, spans))]
+
+    def name_history(self, catalogue: Catalogue, name: str) -> list[Span]:
+        return _catalogue(catalogue).get(name, [])
+
+    def covers(self, span: Span) -> bool:
+        return not self.precedes(span.since) and (span.until is None or self.precedes(span.until))
+
+    def precedes(self, release: str) -> bool:
+        order = _order(self.engine)
+        return order[self.release] < order[release]
+
+
+@cache
+def flag_table(engine: Engine, version: Version) -> FlagTable:
+    releases = _load(engine).releases
+    if str(version) in releases:
+        return FlagTable(engine, str(version), exact=True)
+    # A development build is closer to the release that it leads to than to the one before.
+    wanted = Version(version.base_version if version.is_prerelease else version.public)
+    nearest = releases[max(bisect_right(releases, wanted, key=Version) - 1, 0)]
+    return FlagTable(engine, nearest, exact=Version(nearest) == Version(version.public))
+
+
+@cache
+def _load(engine: Engine) -> Releases:
+    return msgspec.json.decode((TABLES / "flags" / f"{engine}.json").read_bytes(), type=Releases)
+
+
+@cache
+def _order(engine: Engine) -> dict[str, int]:
+    return {release: index for index, release in enumerate(_load(engine).releases)}
+
+
+@cache
+def _catalogue(name: Catalogue) -> dict[str, list[Span]]:
+    return msgspec.json.decode(
+        (TABLES / "flags" / f"vllm_{name}.json").read_bytes(), type=dict[str, list[Span]]
+    )
