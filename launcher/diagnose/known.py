@@ -29,9 +29,9 @@ def all_signatures() -> list[Signature]:
     return msgspec.convert(table("signatures"), list[Signature])
 
 
-def signatures() -> dict[str, Signature]:
-    """Those that a diagnosis can name, by code."""
-    return {signature.code: signature for signature in all_signatures() if signature.role != "harmless"}
+def signatures() -> list[Signature]:
+    """Those that a diagnosis can name."""
+    return [signature for signature in all_signatures() if signature.role != "harmless"]
 
 
 @cache

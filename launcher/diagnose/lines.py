@@ -19,8 +19,9 @@ PREFIX = re.compile(
     | \((?P<process>[^()]{{0,80}}?)[ ]?pid=\d+[^()]{{0,60}}\)[ ]?        # vLLM and Ray
     | \[(?P<stage>Stage-\d+)\][ ]
     | (?P<level>{LEVEL})(?:[ ]{TIME}[ ](?:\[[\w./-]+:\d+\]|[\w./-]+:\d+\])[ ]?|:(?:[\w.]+:)?[ ]*)
-    | \[?(?P<letter>[DIWEF])\d{{3,4}}[ ][\d:.]+[ ](?:\d+[ ])?\S+:\d+\][ ]?   # glog, and torch's own
-    | \[?{TIME}\]?(?:[\s:|-]{{1,3}}(?:[\w.]+[ ]-[ ])?\[?(?P<dated>{LEVEL})\b\]?(?:[ ]\S+:\d+[ ]--|[ ]?[:|-])?)?[ ]?
+    | \[?(?P<letter>[DIWEF])\d{{3,4}}[ ][\d:.]+[ ](?:\d+[ ])?\S+:\d+\][ ]?   # glog and torch
+    | \[?{TIME}\]?(?:[\s:|-]{{1,3}}(?:[\w.]+[ ]-[ ])?\[?(?P<dated>{LEVEL})\b\]?
+      (?:[ ]\S+:\d+[ ]--|[ ]?[:|-])?)?[ ]?
     """,
     re.VERBOSE,
 )
@@ -28,7 +29,7 @@ RANK_IN_NAME = re.compile(r"(?:rank=|TP)(\d{1,6})|(?:PP|DP|Worker-)(\d{1,6})$")
 RANK_IN_TEXT = re.compile(r"(?:local_rank: |\[Rank |RankID:|Worker-|Worker_TP)(\d{1,6})")
 CREDENTIAL = re.compile(
     r"""\b(?:hf_|sk-)[\w-]{16,}
-    | (?P<name>Bearer[ ]|(?:api[_-]?key|secret|password|(?:hf|hub|access|auth)[_-]token)['"]?(?:[=:][ ]?\[?['"]?)
+    | (?P<name>Bearer[ ]|(?:api[_-]?key|secret|password|(?:hf|hub|access|auth)[_-]token)['"]?[=:][ ]?\[?['"]?
       | --api[_-]key[ ]|[?&](?:token|signature|key)=)[^\s'",&\]]{4,}""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -1,0 +1,127 @@
+"""One interpreter: its packages, whether they belong together, and what they can run here."""
+
+import io
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import cache
+
+from msgspec.structs import replace
+
+from launcher.config.compose import config_of, expand
+from launcher.config.schema import to_spec
+from launcher.diagnose.causes import find_causes
+from launcher.doctor.check import Check
+from launcher.doctor.machine import cann_version
+from launcher.facts.detect import inventory
+from launcher.facts.installed import installed_in
+from launcher.facts.releases import needs
+from launcher.facts.versions import pip_name
+from launcher.judge import Case, Judgement, Policy, judge
+from launcher.recipes import recipe_for
+from launcher.resolve import anchored
+from launcher.rules import all_rules
+from launcher.spec import BackendName, PlatformName, RunSpec
+from launcher.tables import CONF
+
+ENGINE_PACKAGE: dict[BackendName, str] = {
+    "vllm": "vllm",
+    "vllm-omni": "vllm_omni",
+    "xdit": "xfuser",
+    "diffusers": "diffusers",
+}
+TRIAL = {
+    "cuda": "import torch; (torch.ones(2, device='cuda') * 2).cpu()",
+    "npu": "import torch, torch_npu; (torch.ones(2, device='npu') * 2).cpu()",
+}
+TRIAL_SECONDS = 120
+POLICY = Policy("run", ignore=("port-busy",))
+
+
+@cache
+def presets(platform: PlatformName) -> list[RunSpec]:
+    names = sorted(path.stem for path in (CONF / "model").glob("*.yaml"))
+    points = expand([f"model={','.join(names)}", f"platform={platform}"], sweep=True)
+    return [spec for point in points if (spec := to_spec(config_of(point))).model.path]
+
+
+def with_python(spec: RunSpec, python: str | None) -> RunSpec:
+    return anchored(replace(spec, engine=replace(spec.engine, python=python)))
+
+
+def engine_checks(platform: PlatformName, python: str | None) -> Iterator[Check]:
+    python = with_python(RunSpec(), python).engine.python
+    section, installed = python or sys.executable, installed_in(python)
+    if installed.problem:
+        yield Check(
+            section, "python", "error", installed.problem, "Name the bin/python of the engine's environment."
+        )
+        return
+    packages = (f"{pip_name(name)} {release}" for name, release in sorted(installed.packages.items()))
+    yield Check(section, "packages", "ok", ", ".join([f"Python {installed.python}", *packages]))
+    backends = [backend for backend, package in ENGINE_PACKAGE.items() if package in installed.packages]
+    if not backends:
+        fix = "Install launch with the extra [diffusers], or name an engine's interpreter with --python."
+        yield Check(section, "engines", "note", "none, so it can only check launches", fix)
+        return
+    judged = {backend: judgements(platform, python, backend) for backend in backends}
+    problems = list(dict.fromkeys(package_problems(section, judged)))
+    if platform in TRIAL and inventory(platform).cards and all(one.status != "error" for one in problems):
+        problems.append(trial(section, platform))
+    yield from problems
+    if all(one.status != "error" for one in problems):
+        yield from (runnable(section, backend, found) for backend, found in judged.items() if found)
+
+
+def judgements(platform: PlatformName, python: str | None, backend: BackendName) -> list[Judgement]:
+    specs = [spec for spec in presets(platform) if recipe_for(spec.model.family).route(backend, platform)]
+    return [judge(Case(with_python(replace(spec, backend=backend), python)), POLICY) for spec in specs]
+
+
+def package_problems(section: str, judged: dict[BackendName, list[Judgement]]) -> Iterator[Check]:
+    """The same rules as for a launch. Other engines bring a diffusers of their own, which is not a fault."""
+    rules = all_rules()
+    for backend, found in judged.items():
+        if not found or (backend == "diffusers" and len(judged) > 1):
+            continue
+        for finding in found[0].findings:
+            if rules[finding.code].topic == "versions" or finding.code == "missing-package":
+                yield Check(section, finding.code, finding.severity, finding.message, finding.fix)
+        plugin = found[0].launch.versions.stated("vllm_ascend")
+        wanted, cann = plugin and needs("vllm_ascend", plugin).get("cann"), cann_version()
+        if wanted and cann and cann.split(".")[:2] != str(wanted).split(".")[:2]:
+            detail = f"vllm-ascend {plugin} is made for CANN {wanted}, not {cann}"
+            yield Check(
+                section, "CANN", "warning", detail, f"Install CANN {wanted}, or use the plugin's image."
+            )
+
+
+def trial(section: str, platform: PlatformName) -> Check:
+    """Only using the device shows whether this torch, the driver and the chip go together."""
+    try:
+        done = subprocess.run([section, "-c", TRIAL[platform]], capture_output=True, timeout=TRIAL_SECONDS)
+    except subprocess.TimeoutExpired:
+        detail = f"a sum on the first device gave no answer in {TRIAL_SECONDS} s"
+        return Check(section, "torch", "error", detail, "Look in `dmesg` for the driver's complaints.")
+    if done.returncode == 0:
+        return Check(section, "torch", "ok", f"computes on {platform}")
+    cause = next(iter(find_causes(io.BytesIO(done.stderr))), None)
+    if cause is None or not cause.meaning:
+        said = cause.message if cause else f"exit status {done.returncode}"
+        fix = "Install the build of torch that fits the driver."
+        return Check(section, "torch", "error", f"cannot compute on {platform}: {said}", fix)
+    busy = cause.code in ("device-out-of-memory", "device-occupied")
+    return Check(
+        section, "torch", "warning" if busy else "error", f"{cause.meaning}: {cause.message}", cause.fix
+    )
+
+
+def runnable(section: str, backend: str, found: list[Judgement]) -> Check:
+    """By each model's default layout."""
+    passing = [one.case.spec.model.name for one in found if one.verdict != "reject"]
+    refused = [
+        f"{one.case.spec.model.name} ({one.findings[0].code})" for one in found if one.verdict == "reject"
+    ]
+    parts = [f"can run {', '.join(passing)}"] * bool(passing) + [f"not {', '.join(refused)}"] * bool(refused)
+    fix = "`launch layouts model=NAME` looks for a layout that fits." if refused else ""
+    return Check(section, backend, "ok" if passing else "note", "; ".join(parts), fix)

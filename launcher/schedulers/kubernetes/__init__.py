@@ -1,0 +1,86 @@
+"""Kubernetes: manifests for `kubectl apply`. Nothing here talks to a cluster."""
+
+import hashlib
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from launcher.launch import Launch
+from launcher.plan import Plan, Process
+from launcher.schedulers import node
+from launcher.schedulers.kubernetes.pod import CODE_FOLDER, DATA_FOLDER
+from launcher.schedulers.kubernetes.workloads import api_name, objects
+from launcher.schedulers.placed import NODES_FILE, nodes_text, placed_plan
+from launcher.tables import WORKERS
+
+MANIFEST_FILE = "manifests.yaml"
+SERVICE_PORT = 8000
+LONGEST_MODEL_NAME = 30
+
+
+class Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    # Go reads more bare words as numbers or booleans than PyYAML does, such as 1e5 and n.
+    ambiguous = re.fullmatch(r"[-+.\d].*|[ynYN]", text) or re.search("[\x85\u2028\u2029]", text)
+    style = '"' if ambiguous else "|" if "\n" in text else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+Dumper.add_representer(str, represent_text)
+
+
+def plan(launch: Launch) -> Plan:
+    # A Service reaches a pod at the pod's own address.
+    placed = placed_plan(launch, host="0.0.0.0", port=launch.spec.serve.port or SERVICE_PORT)
+    processes = tuple(in_image(process, launch) for process in placed.processes)
+    code = {
+        NODES_FILE: nodes_text(launch, processes, files=list(placed.files)),
+        "node.py": Path(node.__file__).read_text(encoding="utf-8"),
+    }
+    if placed.server is None:
+        code |= {path.name: path.read_text(encoding="utf-8") for path in sorted(WORKERS.glob("*.py"))}
+    placed = replace(placed, processes=processes)
+    manifests = objects(launch, placed, name_of(launch), placed.files | code)
+    text = yaml.dump_all(manifests, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=10**6)
+    submit = ("kubectl", "apply", "-f", MANIFEST_FILE)
+    return replace(placed, files=placed.files | {MANIFEST_FILE: text}, submit=submit)
+
+
+def start(launch: Launch, plan: Plan, folder: Path) -> str:
+    name, settings = name_of(launch), launch.spec.kubernetes
+    kubectl = "kubectl" + (f" -n {shlex.quote(settings.namespace)}" if settings.namespace else "")
+    lines = [
+        "Wrote the manifests. Nothing was started.",
+        f"  kubectl apply -f {shlex.quote(str(folder / MANIFEST_FILE))}",
+        f"  {kubectl} logs -l app.kubernetes.io/instance={name} --prefix --tail=-1 | launch diagnose -",
+    ]
+    if plan.server:
+        lines.append(f"  {kubectl} port-forward service/{api_name(name)} {plan.server.port}")
+    elif settings.claim:
+        lines.append(f"The pictures go to {DATA_FOLDER}/runs/{name}/outputs, on the claim {settings.claim}.")
+    return "\n".join(lines)
+
+
+def name_of(launch: Launch) -> str:
+    """A Job cannot be changed, so by default each different launch has a name of its own."""
+    model = re.sub(r"[^a-z0-9]+", "-", launch.spec.model.name.lower())[:LONGEST_MODEL_NAME].strip("-")
+    digest = hashlib.sha256(msgspec.json.encode(launch.spec)).hexdigest()[:6]
+    return launch.spec.kubernetes.name or "-".join(filter(None, ("launch", model, digest)))
+
+
+def in_image(process: Process, launch: Launch) -> Process:
+    """This machine's interpreter and scripts are not in the image."""
+    python, *words = process.argv
+    if python == launch.python and not launch.spec.engine.python:
+        python = "python3"
+    moved = (f"{CODE_FOLDER}/{Path(word).name}" if word.startswith(f"{WORKERS}/") else word for word in words)
+    return replace(process, argv=(python, *moved))

@@ -1,0 +1,116 @@
+"""Submit a job, follow it and cancel it."""
+
+import subprocess
+import time
+from pathlib import Path
+
+from launcher.errors import RunError
+from launcher.execution.job import LOG_FILE
+from launcher.files import write_atomically
+from launcher.plan import Plan
+from launcher.schedulers.placed import secret_variables
+from launcher.schedulers.slurm.status import (
+    ACTIVE,
+    JOB_ID_FILE,
+    QUEUED,
+    STATUS_FILE,
+    Queued,
+    ask_queue,
+    read_status,
+)
+from launcher.secrets import HIDDEN, child_env, scrub
+
+SUBMIT = 'trap "" PIPE; job=$("$@") || exit; echo "${job%%;*}"'
+# The launcher holds this shell's input, so the job is cancelled even when the launcher gets SIGKILL.
+SUBMIT_AND_HOLD = SUBMIT + '; read -r _; scancel --quiet "${job%%;*}"'
+# Controllers are shared, so the queue is asked less often as a state lasts.
+QUICKEST_SECONDS, SLOWEST_SECONDS = 0.5, 10.0
+KILL_WAIT_SECONDS = 60  # Slurm's own wait between TERM and KILL is 30 by default
+
+
+def submit(plan: Plan, folder: Path, shell_script: str) -> tuple[str, "subprocess.Popen[bytes]"]:
+    keys = dict.fromkeys(secret_variables(plan.processes[0]), HIDDEN)
+    (folder / STATUS_FILE).unlink(missing_ok=True)  # of an earlier try
+    with (folder / LOG_FILE).open("ab") as log:
+        shell = subprocess.Popen(
+            ["/bin/sh", "-c", shell_script, "sh", *(plan.submit or ())],
+            cwd=folder,
+            env=child_env(keys),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            start_new_session=True,
+        )
+    assert shell.stdout
+    job = shell.stdout.readline().decode(errors="replace").strip()
+    if not job.isdigit():
+        shell.communicate()
+        said = (folder / LOG_FILE).read_text(encoding="utf-8", errors="replace").strip()
+        raise RunError(f"Slurm did not take the job: {scrub(said or job)}")
+    write_atomically(folder / JOB_ID_FILE, job + "\n")
+    return job, shell
+
+
+def submit_detached(plan: Plan, folder: Path) -> str:
+    job, shell = submit(plan, folder, SUBMIT)
+    shell.communicate()
+    return job
+
+
+class SlurmJob:
+    def __init__(self, plan: Plan, folder: Path, grace: float) -> None:
+        self.folder, self.grace = folder, grace
+        self.id, self.holder = submit(plan, folder, SUBMIT_AND_HOLD)
+        self.queued = Queued("PENDING")
+        self.asked_at = self.changed_at = time.monotonic()
+        self.exit: int | None = None
+
+    def waiting(self) -> str | None:
+        state, reason = self._queued()
+        if state in QUEUED:
+            why = f" ({reason})" if reason not in ("", "None") else ""
+            return f"Slurm job {self.id} is {state.lower()}{why}"
+        # Time-outs count again once a job has run for a while without reporting, as with a stuck setup line.
+        fresh = time.monotonic() - self.changed_at < KILL_WAIT_SECONDS
+        return f"Slurm job {self.id} is starting" if state in ACTIVE and fresh and not self.host() else None
+
+    def host(self) -> str | None:
+        return read_status(self.folder).host
+
+    def poll(self) -> int | None:
+        if self.exit is None:
+            self.exit = self._ended()
+        return self.exit
+
+    def lost(self) -> str | None:
+        return None  # each node watches its own workers, and srun then ends the job
+
+    def stop(self) -> None:
+        if self.holder.returncode is not None:
+            return
+        self.holder.communicate()
+        deadline = time.monotonic() + self.grace + KILL_WAIT_SECONDS
+        while ask_queue(self.id).state in ACTIVE and time.monotonic() < deadline:
+            time.sleep(QUICKEST_SECONDS)
+
+    def _ended(self) -> int | None:
+        status, (state, reason) = read_status(self.folder), self._queued()
+        if status.exit is not None:
+            return status.exit
+        if state in ACTIVE:
+            return None
+        if state == "COMPLETED":  # a network file system may not show the status file yet
+            return 0
+        with (self.folder / LOG_FILE).open("a", encoding="utf-8") as log:
+            log.write(f"slurm: error: job {self.id} ended as {state} {reason}\n")
+        return 1
+
+    def _queued(self) -> Queued:
+        now = time.monotonic()
+        if now - self.asked_at >= min(max((now - self.changed_at) / 10, QUICKEST_SECONDS), SLOWEST_SECONDS):
+            queued = ask_queue(self.id)
+            self.asked_at = time.monotonic()
+            if queued.state != self.queued.state:
+                self.changed_at = self.asked_at
+            self.queued = queued
+        return self.queued

@@ -1,0 +1,37 @@
+"""What srun starts on each node: python -m launcher.schedulers.slurm.task HEAD PORT"""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from launcher.execution.local import LocalJob
+from launcher.plan import Process
+from launcher.schedulers.node import filled, markers
+from launcher.schedulers.placed import NODES_FILE
+from launcher.schedulers.slurm import FREE_PORT
+
+TICK_SECONDS = 0.2
+
+
+def main(folder: Path, rank: int, head: str, port: str) -> int:
+    nodes = json.loads((folder / NODES_FILE).read_bytes())
+    values = markers(head, None, nodes["interface"]) | {FREE_PORT: port}
+    argv, env = filled(nodes["processes"][rank], values)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Output goes through srun, because appends from several machines to one file can overwrite each other.
+    job = LocalJob(Process(rank, tuple(argv), env), folder, nodes["grace"], output=sys.stdout.fileno())
+    try:
+        while (code := job.poll()) is None:
+            time.sleep(TICK_SECONDS)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        job.stop()
+    # A headless vLLM node exits with 0 when its workers die, and srun would let the rest run on.
+    return (code if code >= 0 else 128 - code) or int(nodes["serves"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path.cwd(), int(os.environ["SLURM_PROCID"]), *sys.argv[1:3]))
