@@ -20,7 +20,7 @@ ENGINE_TITLE = re.compile(r"VLLM::|vLLM-Omni::|EngineCore|Worker", re.IGNORECASE
 
 
 class LocalJob:
-    def __init__(self, process: Process, folder: Path, grace: float) -> None:
+    def __init__(self, process: Process, folder: Path, grace: float, output: int | None = None) -> None:
         self.grace = grace
         with (folder / LOG_FILE).open("ab") as log:
             self.guardian = subprocess.Popen(
@@ -28,8 +28,8 @@ class LocalJob:
                 cwd=folder,
                 env=child_env(process.env),
                 stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                stdout=output or log,
+                stderr=subprocess.STDOUT,
                 start_new_session=True,  # so that Ctrl-C reaches the launcher alone
             )
         self.seen: set[psutil.Process] = set()  # to clean up after a guardian that was killed

@@ -20,6 +20,7 @@ from launcher.execution.run import Run
 from launcher.files import write_atomically
 from launcher.judge import Judgement, Policy
 from launcher.resolve import anchored
+from launcher.schedulers.slurm.status import detached_fields
 
 FORMAT = 1
 RUN_RECORD = "run.json"
@@ -120,7 +121,8 @@ def read_run(folder: Path) -> Record:
     outputs = [str(here / "outputs" / Path(output).name) for output in record["outputs"]]
     if record["status"] == "running" and not (is_owned(here) or is_owned(here.parent)):
         record["status"] = "interrupted"
-    return record | {"dir": str(here), "outputs": outputs}
+    detached = detached_fields(here) if record["status"] == "planned" else {}
+    return record | {"dir": str(here), "outputs": outputs} | detached
 
 
 def policy_of(record: Record) -> Policy:
