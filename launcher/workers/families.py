@@ -51,7 +51,7 @@ def load_pipeline(job: Job) -> Any:
     if job.rehearse:
         import miniatures
 
-        pipeline = miniatures.build(job.family, job.heads, dtype)
+        pipeline = miniatures.build(job.family, job.heads, dtype, job.parallel.pipefusion)
     else:
         try:
             pipeline = pipeline_class(job.family).from_pretrained(job.model, torch_dtype=dtype)
@@ -71,11 +71,7 @@ def place(pipeline: Any, offload: str, device: torch.device) -> None:
         pipeline.to(device)
 
 
-def call_arguments(job: Job, request: Request, prompt: str, on_step: OnStep) -> dict[str, Any]:
-    def after_step(pipeline: Any, index: int, _timestep: Any, tensors: dict) -> dict:
-        on_step(index + 1, pipeline.num_timesteps)
-        return tensors
-
+def call_arguments(job: Job, request: Request, prompt: str) -> dict[str, Any]:
     chosen = {
         "negative_prompt": request.negative_prompt,
         "num_inference_steps": request.steps,
@@ -91,10 +87,14 @@ def call_arguments(job: Job, request: Request, prompt: str, on_step: OnStep) -> 
         "width": request.width,
         "generator": torch.Generator("cpu").manual_seed(request.seed),
         "output_type": "np",
-        "callback_on_step_end": after_step,
     }
 
 
 def paint(pipeline: Any, job: Job, request: Request, prompt: str, on_step: OnStep) -> np.ndarray:
     """One picture, as floats from 0 to 1."""
-    return pipeline(**call_arguments(job, request, prompt, on_step)).images[0]
+
+    def after_step(pipeline: Any, index: int, _timestep: Any, tensors: dict) -> dict:
+        on_step(index + 1, pipeline.num_timesteps)
+        return tensors
+
+    return pipeline(**call_arguments(job, request, prompt), callback_on_step_end=after_step).images[0]

@@ -15,8 +15,8 @@ from ranks import Ranks
 from rehearsal import Rehearsal
 from reporting import emit, phase
 
-# Every rank of a replica calls it. The replica's first rank, at least, gets the picture.
-Painter = Callable[[Request, str, OnStep], np.ndarray]
+# Every rank of a replica calls it. The replica's last rank, at least, gets the picture.
+Painter = Callable[[Request, str, OnStep], np.ndarray | None]
 
 WARMUP_STEPS = 2
 
@@ -76,14 +76,14 @@ def paint_timed(number: int, request: Request, index: int, ranks: Ranks, painter
         return time.perf_counter()
 
     def on_step(step: int, steps: int) -> None:
+        step_ends.append(now())
         if ranks.leads_replica:
-            step_ends.append(now())
             emit("step", request=number, prompt=index, step=step, steps=steps)
 
     start = now()
     pixels = painter(request, request.prompts[index], on_step)
     seconds = now() - start
-    if not ranks.leads_replica:
+    if pixels is None or not ranks.ends_replica:
         return None
     # The first step is left out where there are others: its time includes encoding the prompt.
     per_step = float(np.diff(step_ends).mean()) if len(step_ends) > 1 else seconds

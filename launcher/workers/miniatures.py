@@ -20,13 +20,15 @@ PAD, END = 256, 257  # The tokens after the 256 bytes.
 VOCABULARY = 258
 # Default weights make attention almost uniform, and then any split of the keys gives the same picture.
 QUERY_GAIN = 2.0
+VALUE_GAIN = 4.0
 
 
-def build(family: str, heads: int = 24, dtype: torch.dtype = torch.float32) -> Any:
+def build(family: str, heads: int = 24, dtype: torch.dtype = torch.float32, stages: int = 1) -> Any:
+    """The transformer has two blocks, or one for each pipeline stage where that is more."""
     parts_of = {"flux": flux_parts, "qwen-image": qwen_image_parts, "sd3": sd3_parts}[family]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        parts = parts_of(heads)
+        parts = parts_of(heads, max(2, stages))
         sharpen(parts["transformer"])
     for part in parts.values():
         if isinstance(part, torch.nn.Module):
@@ -42,13 +44,15 @@ def sharpen(transformer: torch.nn.Module) -> None:
             module.weight.normal_(std=module.in_features**-0.5)
         if name.endswith(("to_q", "add_q_proj", "norm_q", "norm_added_q")):
             module.weight.mul_(QUERY_GAIN)
+        if name.endswith(("to_v", "add_v_proj")):
+            module.weight.mul_(VALUE_GAIN)
 
 
-def flux_parts(heads: int) -> dict[str, Any]:
+def flux_parts(heads: int, blocks: int) -> dict[str, Any]:
     return {
         "transformer": diffusers.FluxTransformer2DModel(
             num_layers=1,
-            num_single_layers=1,
+            num_single_layers=blocks - 1,
             num_attention_heads=heads,
             attention_head_dim=HEAD_WIDTH,
             axes_dims_rope=ROPE_AXES,
@@ -65,7 +69,7 @@ def flux_parts(heads: int) -> dict[str, Any]:
     }
 
 
-def qwen_image_parts(heads: int) -> dict[str, Any]:
+def qwen_image_parts(heads: int, blocks: int) -> dict[str, Any]:
     text = {
         "vocab_size": VOCABULARY,
         "hidden_size": TEXT_WIDTH,
@@ -86,7 +90,7 @@ def qwen_image_parts(heads: int) -> dict[str, Any]:
     }
     return {
         "transformer": diffusers.QwenImageTransformer2DModel(
-            num_layers=2,
+            num_layers=blocks,
             num_attention_heads=heads,
             attention_head_dim=HEAD_WIDTH,
             axes_dims_rope=ROPE_AXES,
@@ -96,15 +100,15 @@ def qwen_image_parts(heads: int) -> dict[str, Any]:
             transformers.Qwen2_5_VLConfig(text_config=text, vision_config=vision)
         ),
         "tokenizer": byte_tokenizer(2048),
-        "vae": diffusers.AutoencoderKLQwenImage(base_dim=8, dim_mult=[1, 1, 2, 2], num_res_blocks=1),
+        "vae": qwen_image_vae(),
         "scheduler": diffusers.FlowMatchEulerDiscreteScheduler(use_dynamic_shifting=True),
     }
 
 
-def sd3_parts(heads: int) -> dict[str, Any]:
+def sd3_parts(heads: int, blocks: int) -> dict[str, Any]:
     return {
         "transformer": diffusers.SD3Transformer2DModel(
-            num_layers=4,
+            num_layers=blocks,
             num_attention_heads=heads,
             attention_head_dim=HEAD_WIDTH,
             caption_projection_dim=heads * HEAD_WIDTH,
@@ -171,6 +175,14 @@ def image_vae() -> Any:
         use_quant_conv=False,
         use_post_quant_conv=False,
     )
+
+
+def qwen_image_vae() -> Any:
+    vae = diffusers.AutoencoderKLQwenImage(base_dim=8, dim_mult=[1, 1, 2, 2], num_res_blocks=1)
+    for module in vae.decoder.modules():  # Its default weights paint nearly the same grey for any input.
+        if isinstance(module, torch.nn.Conv2d | torch.nn.Conv3d):
+            torch.nn.init.kaiming_normal_(module.weight, nonlinearity="linear")
+    return vae
 
 
 if __name__ == "__main__":

@@ -34,6 +34,10 @@ class Ranks:
     def leads_replica(self) -> bool:
         return self.rank % (self.count // self.replicas) == 0
 
+    @property
+    def ends_replica(self) -> bool:
+        return (self.rank + 1) % (self.count // self.replicas) == 0
+
     def gather(self, value: T) -> list[T]:
         """Every rank's value, in rank order. All ranks must call it, so it is a barrier too."""
         values: list[Any] = [value] * self.count

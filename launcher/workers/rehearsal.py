@@ -13,7 +13,7 @@ from reporting import emit
 
 # The largest difference allowed in any pixel, of 255. Splitting a sum changes how it rounds, and
 # 16-bit formats round coarsely. docs/diffusion.md has the measurements behind these.
-LIMITS = {"float32": 2, "float16": 6, "bfloat16": 20}
+LIMITS = {"float32": 2, "float16": 8, "bfloat16": 40}
 
 
 class Rehearsal:

@@ -48,7 +48,7 @@ def run_in(folder, worker):
     os.chdir(folder)
     rank = os.environ["RANK"]
     strict = StrictCollectives(cut=Path("cut").exists())
-    with open(f"events.{rank}", "w") as events, contextlib.redirect_stdout(events), strict:
+    with Path(f"events.{rank}").open("w") as events, contextlib.redirect_stdout(events), strict:
         try:
             worker.run(read_job("job.json"))
         except WorkerError as error:

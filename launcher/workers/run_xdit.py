@@ -1,0 +1,155 @@
+"""The xDiT worker: `torchrun --nproc-per-node N run_xdit.py job.json`.
+
+It calls the xfuser library, because xDiT's own runner assumes CUDA and refuses a local folder.
+"""
+
+import contextlib
+import functools
+import itertools
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+import families
+import numpy as np
+import reporting
+import torch
+from generation import answer_requests
+from job_file import Job, Request, WorkerError
+from ranks import join, leave
+
+WRAPPERS = {"flux": "xFuserFluxPipeline", "sd3": "xFuserStableDiffusion3Pipeline"}
+# The job's other arguments go to the pipeline's call.
+XFUSER_ARGS = (
+    "attention_backend",
+    "attn_layer_num_for_pp",
+    "num_pipeline_patch",
+    "use_torch_compile",
+    "warmup_steps",
+)
+VAE_SWITCHES = ("enable_slicing", "enable_tiling")
+# Neither family rounds its size to a bin, so this flag of xDiT's example commands changes nothing.
+WITHOUT_EFFECT = ("use_resolution_binning",)
+
+
+def run(job: Job) -> None:
+    if job.family not in WRAPPERS:
+        raise WorkerError(f"the xDiT backend runs {' and '.join(WRAPPERS)}, not {job.family}")
+    options = {name: value for name, value in job.args.items() if name in XFUSER_ARGS}
+    switches = [name for name in VAE_SWITCHES if job.args.get(name)]
+    taken = (*XFUSER_ARGS, *VAE_SWITCHES, *WITHOUT_EFFECT)
+    job = replace(job, args={name: value for name, value in job.args.items() if name not in taken})
+    families.check_args(job)
+    reporting.phase("joining ranks")
+    ranks = join(job)
+    xfuser = import_xfuser(job.platform)  # It looks for its device as it is imported.
+    reporting.phase("loading weights")
+    stock = families.load_pipeline(job)
+    for switch in switches:
+        getattr(stock.vae, switch)()
+    ranks.gather(None)  # xfuser makes new groups, which wait less long for a slow loader.
+    painter = XditPainter(xfuser, stock, job, options)
+    families.place(stock, job.offload, ranks.device)
+    reporting.versions("torch", "torch_npu", "diffusers", "transformers", "xfuser")
+    answer_requests(job, ranks, painter)
+    xfuser.core.distributed.parallel_state.destroy_model_parallel()
+
+
+def import_xfuser(platform: str) -> Any:
+    try:
+        import xfuser
+    except (ImportError, NotImplementedError) as error:
+        raise WorkerError(f"xfuser does not import: {error}") from error
+    if platform == "npu" and torch.version.cuda:
+        raise WorkerError("xfuser takes a CUDA build of torch for a CUDA machine: install torch's CPU build")
+    return xfuser
+
+
+class XditPainter:
+    def __init__(self, xfuser: Any, stock: Any, job: Job, options: dict[str, Any]) -> None:
+        self.job, self.stock = job, stock
+        xfuser.core.distributed.init_distributed_environment()
+        settings = default_options(xfuser, stock.transformer, job) | options
+        config, _inputs = xfuser.xFuserArgs(model=job.model, **settings).create_config()
+        self.runtime = config.runtime_config
+        self.runtime.dtype = getattr(torch, job.dtype)
+        self.exact_steps = self.runtime.warmup_steps
+        self.pipeline = getattr(xfuser, WRAPPERS[job.family])(stock, config)
+        if job.family == "sd3" and job.parallel.tp > 1:
+            split_feed_forwards(stock.transformer)
+        if job.family == "sd3" and job.parallel.pipefusion > 1:
+            cache_keys_once()
+
+    def __call__(self, request: Request, prompt: str, on_step: families.OnStep) -> np.ndarray | None:
+        if self.job.rehearse and self.job.parallel.pipefusion > 1:
+            # PipeFusion reuses the last step's keys, so it only resembles one process. Prove that it
+            # runs, then compare a picture whose every step is exact.
+            self.paint(request, prompt, lambda _step, _steps: None, self.exact_steps)
+            return self.paint(request, prompt, on_step, exact_steps=10**6)
+        return self.paint(request, prompt, on_step, self.exact_steps)
+
+    def paint(
+        self, request: Request, prompt: str, on_step: families.OnStep, exact_steps: int
+    ) -> np.ndarray | None:
+        self.runtime.warmup_steps = exact_steps  # xfuser lowers it for good after a shorter request.
+
+        # Under PipeFusion the step callback fires for each patch and on one stage. The bar moves everywhere.
+        def progress_bar(total: int) -> Any:
+            steps = itertools.count(1)
+            return contextlib.nullcontext(SimpleNamespace(update=lambda: on_step(next(steps), total)))
+
+        self.stock.progress_bar = progress_bar
+        output = self.pipeline(**families.call_arguments(self.job, request, prompt))
+        return None if output is None else output.images[0]
+
+
+def default_options(xfuser: Any, transformer: Any, job: Job) -> dict[str, Any]:
+    degrees = job.parallel
+    options: dict[str, Any] = {
+        "data_parallel_degree": degrees.dp,
+        "tensor_parallel_degree": degrees.tp,
+        "ulysses_degree": degrees.ulysses,
+        "ring_degree": degrees.ring,
+        "pipefusion_parallel_degree": degrees.pipefusion,
+        "use_cfg_parallel": degrees.cfg > 1,
+    }
+    if degrees.pipefusion > 1:
+        # xfuser rounds each stage's share up, which can leave the last stage with no block.
+        blocks = transformer.config.num_layers + transformer.config.get("num_single_layers", 0)
+        shares = np.array_split(range(blocks), degrees.pipefusion)
+        options["attn_layer_num_for_pp"] = [len(share) for share in shares]
+    old_card = job.platform == "cuda" and torch.cuda.get_device_capability()[0] < 8
+    if (old_card or job.dtype == "float32") and degrees.ring == 1 and hasattr(xfuser.xFuserArgs, "attention_backend"):
+        options["attention_backend"] = "sdpa"  # xfuser's own choices need 16 bits, and Ampere or later.
+    return options
+
+
+def split_feed_forwards(transformer: Any) -> None:
+    """xfuser does this for FLUX. For SD3 it splits nothing, and every tp rank would do all the work."""
+    from xfuser.model_executor.layers.feedforward import xFuserFeedForwardWrapper
+
+    for block in transformer.transformer_blocks:
+        for name in ("ff", "ff_context"):
+            if getattr(block, name) is not None:
+                setattr(block, name, xFuserFeedForwardWrapper(getattr(block, name)))
+
+
+@functools.cache
+def cache_keys_once() -> None:
+    """Without Ulysses or ring, xfuser 0.7 caches SD3's keys twice, in two shapes, and PipeFusion crashes."""
+    from xfuser.core.distributed import get_sequence_parallel_world_size
+    from xfuser.model_executor.layers import attention_processor
+
+    attend = attention_processor.USP
+
+    def attend_without_caching(*args: Any, **kwargs: Any) -> Any:
+        if get_sequence_parallel_world_size() == 1:
+            kwargs.pop("attn_layer", None)
+        return attend(*args, **kwargs)
+
+    attention_processor.USP = attend_without_caching
+
+
+if __name__ == "__main__":
+    reporting.run_from_command_line(run)
+    leave()
