@@ -20,6 +20,8 @@ from launcher.rules import rules_for
 from launcher.spec import RunSpec
 
 MAX_TRIED_OPTIONS = 8
+# A rehearsal should take seconds, so its request is small unless an override says otherwise.
+REHEARSAL = {"image.height": 256, "image.width": 256, "image.steps": 4, "text.max_tokens": 16}
 SEVERITY_ORDER = ("error", "warning", "note")
 
 
@@ -49,7 +51,10 @@ class Judgement:
 
 def case_for(point: Point, request: Config) -> Case:
     """`request` holds what came in beside the overrides, such as the prompts."""
-    return Case(to_spec(config_of(point) | request), point.overrides)
+    config = config_of(point) | request
+    if config.get("rehearse"):
+        config = with_changes(config, {k: v for k, v in REHEARSAL.items() if k not in point.changes})
+    return Case(to_spec(config), point.overrides)
 
 
 def problems(launch: Launch) -> Iterator[tuple[str, Problem]]:

@@ -21,11 +21,11 @@ GraphMode = Literal["NONE", "PIECEWISE", "FULL", "FULL_DECODE_ONLY", "FULL_AND_P
 DEVICE_AXES = ("dp", "cfg", "pipefusion", "pp", "pcp", "ring", "ulysses", "tp")
 
 
-class Frozen(Struct, frozen=True, forbid_unknown_fields=True):
+class Strict(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Parallel(Frozen):
+class Parallel(Strict, frozen=True):
     tp: Degree = 1  # tensor: each layer's weights are split
     pp: Degree = 1  # pipeline: the layers are split
     dp: Degree = 1  # data: the requests are split
@@ -61,7 +61,7 @@ class Parallel(Frozen):
         return " ".join(axis if axis == "ep" else f"{axis}{n}" for axis, n in self.used.items()) or "single"
 
 
-class Model(Frozen):
+class Model(Strict, frozen=True):
     name: str = "hf"
     family: Family = "language"  # picks the recipe
     path: str | None = None  # hub id or folder
@@ -70,7 +70,7 @@ class Model(Frozen):
     layout: Parallel = Parallel()  # applies when no `parallel` is chosen
 
 
-class Platform(Frozen):
+class Platform(Strict, frozen=True):
     name: PlatformName = "cpu"
     device: str | None = None
     devices: Degree | None = None  # per node
@@ -81,7 +81,7 @@ class Platform(Frozen):
     formats: tuple[str, ...] | None = None  # such as [float16, bfloat16, fp8]
 
 
-class Engine(Frozen):
+class Engine(Strict, frozen=True):
     python: str | None = None  # the interpreter that holds the engine; this one by default
     cudagraph_mode: GraphMode | None = None
     max_model_len: Annotated[int, Meta(ge=1)] | None = None
@@ -92,7 +92,7 @@ class Engine(Frozen):
     args: dict[str, Any] = {}  # any other flag, by its long name
 
 
-class Stage(Frozen):
+class Stage(Strict, frozen=True):
     """One engine of a vLLM-Omni pipeline."""
 
     id: int = 0
@@ -103,7 +103,7 @@ class Stage(Frozen):
     args: dict[str, Any] = {}  # any other key of the stage in the deploy file
 
 
-class Versions(Frozen):
+class Versions(Strict, frozen=True):
     vllm: str | None = None
     vllm_ascend: str | None = None
     vllm_omni: str | None = None
@@ -115,7 +115,7 @@ class Versions(Frozen):
     cache_dit: str | None = None
 
 
-class Image(Frozen):
+class Image(Strict, frozen=True):
     height: Side = 1024
     width: Side = 1024
     steps: Annotated[int, Meta(ge=1, le=1000)] | None = None
@@ -123,19 +123,19 @@ class Image(Frozen):
     guidance: Annotated[float, Meta(ge=0, le=1000)] | None = None
 
 
-class Text(Frozen):
+class Text(Strict, frozen=True):
     max_tokens: Count = 256
     temperature: Annotated[float, Meta(ge=0, le=100)] = 0.0
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
 
-class Serve(Frozen):
+class Serve(Strict, frozen=True):
     host: str = "127.0.0.1"
     port: Port | None = None  # 8000 for `workload=serve`, else any free one
     canary: bool = True  # ask a question with a known answer before calling the server ready
 
 
-class Bench(Frozen):
+class Bench(Strict, frozen=True):
     concurrency: Count = 8
     requests: Count = 32
     input_tokens: Count = 128
@@ -143,14 +143,14 @@ class Bench(Frozen):
     images: Annotated[int, Meta(ge=0, le=64)] = 0  # pictures in each request
 
 
-class Timeouts(Frozen):
+class Timeouts(Strict, frozen=True):
     start: Seconds = 7200  # until a server answers
     silence: Seconds = 900  # without any output while starting or generating
     request: Seconds = 600  # for one answer
     stop: Seconds = 10  # between TERM and KILL
 
 
-class Cluster(Frozen):
+class Cluster(Strict, frozen=True):
     head: str | None = None  # the address of node 0
     rank: Annotated[int, Meta(ge=0)] | None = None  # this machine's node, for `scheduler=local`
     address: str | None = None  # this machine's own address; found from the route to the head
@@ -159,7 +159,7 @@ class Cluster(Frozen):
     ray: bool = False  # use a Ray cluster that is already up
 
 
-class Slurm(Frozen):
+class Slurm(Strict, frozen=True):
     partition: str | None = None
     account: str | None = None
     time: str | None = None
@@ -169,7 +169,7 @@ class Slurm(Frozen):
     detach: bool = False
 
 
-class Kubernetes(Frozen):
+class Kubernetes(Strict, frozen=True):
     name: str | None = None
     namespace: str | None = None
     image: str | None = None
@@ -179,11 +179,11 @@ class Kubernetes(Frozen):
     shared_memory: str = "16Gi"
 
 
-class Sweep(Frozen):
+class Sweep(Strict, frozen=True):
     side_by_side: bool = False  # run points at once, on disjoint devices
 
 
-class RunSpec(Frozen):
+class RunSpec(Strict, frozen=True):
     model: Model = Model()
     platform: Platform = Platform()
     parallel: Parallel = Parallel()

@@ -4,15 +4,14 @@ import shlex
 from pathlib import Path
 
 from launcher.backends import backend_named
-from launcher.config.compose import config_of, expand
-from launcher.config.schema import to_spec
-from launcher.judge import Case, Policy, judge
+from launcher.config.compose import expand
+from launcher.judge import Policy, case_for, judge
 
 
 def dry(overrides, mode="dry-run", **fields):
     """The judgement of `launch OVERRIDES --dry-run`. Fields are top-level keys, such as prompts."""
     (point,) = expand(shlex.split(overrides) if isinstance(overrides, str) else overrides)
-    return judge(Case(to_spec(config_of(point) | fields), point.overrides), Policy(mode))
+    return judge(case_for(point, fields), Policy(mode))
 
 
 def check(script, overrides="platform=cuda", folder=Path()):

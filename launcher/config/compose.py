@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from launcher.config.aliases import lifted, with_changes
 from launcher.config.edit import merged, value_at
-from launcher.config.overrides import MAX_POINTS, override_text, read_override, value_text
+from launcher.config.overrides import MAX_POINTS, Axis, override_text, read_override, value_text
 from launcher.config.schema import Config
 from launcher.errors import UsageError
 from launcher.facts.hardware import detect_platform
@@ -57,7 +57,7 @@ def groups(config_dirs: tuple[Path, ...] = ()) -> dict[str, list[str]]:
 def expand(words: Sequence[str], config_dirs: Sequence[Path] = (), sweep: bool = False) -> Iterator[Point]:
     """The points that the overrides stand for, the last override varying fastest."""
     folders = tuple(folder.resolve() for folder in config_dirs)
-    by_key = {}
+    by_key: dict[str, Axis] = {}
     for word in words:
         axis = read_override(word, groups(folders), sweep)
         by_key.pop(axis.key, None)  # a repeated key takes its last value and its last place

@@ -44,7 +44,7 @@ class Client:
         # It is our own child at the other end: no proxy applies, and its certificate is the user's.
         self.http = httpx.Client(
             base_url=url,
-            headers={"Authorization": f"Bearer {self.key}".encode()} if self.key else {},
+            headers={b"Authorization": f"Bearer {self.key}".encode()} if self.key else {},
             trust_env=False,
             verify=False,
         )

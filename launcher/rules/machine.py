@@ -38,7 +38,7 @@ def missing_package(launch: Launch) -> Iterator[Problem]:
         )
         yield error(
             f"{launch.python} lacks {', '.join(names)} for {launch.backend} on {launch.platform}",
-            f"{advice}, or set engine.python to an interpreter that has {'them' if len(names) > 1 else 'it'}.",
+            f"{advice}, or set engine.python to another interpreter.",
         )
 
 
