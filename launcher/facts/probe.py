@@ -9,6 +9,7 @@ import json
 import os
 import re
 import sys
+from pathlib import Path
 
 PACKAGES = (
     "vllm",
@@ -27,18 +28,18 @@ PACKAGES = (
 METADATA_FILE = {"dist-info": "METADATA", "egg-info": "PKG-INFO"}
 
 
-def _found(pattern: str, *path: str) -> str | None:
+def _found(pattern: str, path: Path) -> str | None:
     try:
-        with open(os.path.join(*path), "rb") as file:
+        with path.open("rb") as file:
             match = re.search(pattern, file.read(4096).decode("utf-8", "replace"), re.MULTILINE)
     except OSError:
         return None
     return match[1] if match else None
 
 
-def _torch_build(folder: str) -> str | None:
+def _torch_build(folder: Path) -> str | None:
     """Many CPU wheels have no +cpu in their version, but torch/version.py always tells."""
-    cuda, hip = (_found(rf"^{name}\b.*= *(\S+)", folder, "torch", "version.py") for name in ("cuda", "hip"))
+    cuda, hip = (_found(rf"^{name}\b.*= *(\S+)", folder / "torch/version.py") for name in ("cuda", "hip"))
     if hip not in (None, "None"):
         return "rocm"
     return cuda and ("cpu" if cuda == "None" else "cuda")
@@ -47,13 +48,13 @@ def _torch_build(folder: str) -> str | None:
 def probe() -> dict[str, object]:
     # importlib.metadata would take longer to import than this takes to run.
     packages, torch_build = {}, None
-    for folder in filter(os.path.isdir, sys.path):
-        for entry in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
+    for folder in map(Path, filter(os.path.isdir, sys.path)):
+        for entry in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():  # noqa: PTH208
             stem, _, kind = entry.rpartition(".")
             name = stem.partition("-")[0].lower()
             if kind not in METADATA_FILE or name not in PACKAGES or name in packages:
                 continue
-            if version := _found(r"^Version: *(\S+)", folder, entry, METADATA_FILE[kind]):
+            if version := _found(r"^Version: *(\S+)", folder / entry / METADATA_FILE[kind]):
                 packages[name] = version
                 torch_build = _torch_build(folder) if name == "torch" else torch_build
     return {"python": sys.version.split()[0], "packages": packages, "torch_build": torch_build}

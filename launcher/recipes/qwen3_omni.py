@@ -2,9 +2,14 @@
 
 from launcher.recipes.base import CONFIG_ONLY, Recipe, Route
 
+PER_STAGE = {
+    "dp": "replicas belong to a stage, as in +stages.talker.args.num_replicas=2",
+    "ep": "it belongs to a stage, as in +stages.thinker.args.enable_expert_parallel=true",
+}
+
 RECIPE = Recipe(
     "Qwen3-Omni",
     "speech",
-    (Route("vllm-omni", ("cuda", "npu"), ("tp",), CONFIG_ONLY, serves=True),),
+    (Route("vllm-omni", ("cuda", "npu"), ("tp",), CONFIG_ONLY, PER_STAGE, serves=True),),
     names=r"qwen3[_-]omni",
 )
