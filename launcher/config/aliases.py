@@ -89,7 +89,7 @@ def lifted(config: Config) -> Config:
 
 def _lift_graph_mode(config: Config) -> Config:
     flag = "engine.args.compilation-config"
-    mode = str(value_at(config, f"{flag}.cudagraph_mode")).upper()
+    mode = str(value_at(config, f"{flag}.cudagraph_mode") or "").upper()
     if mode not in choices_of(kind_of("engine.cudagraph_mode")):
         return config
     config = with_value(with_value(config, f"{flag}.cudagraph_mode", None), "engine.cudagraph_mode", mode)
