@@ -248,8 +248,9 @@ def test_argv_is_taken_as_already_split(tmp_path):
         ("{ " * 200 + "x; " + "}; " * 200, "nests"),
         ("x " + '"${A:-' * 3000 + '}"' * 3000, "nests"),
         ("C='eval $C'; eval $C", "nests"),
+        ("a@" * 100_000, "tangled"),
     ],
-    ids=range(10),
+    ids=lambda text: text[:20],
 )
 def test_bad_scripts_get_a_reason(script, message):
     with pytest.raises(UsageError, match=message):

@@ -30,55 +30,66 @@ def parse_flags(words: Sequence[str], tables: Sequence[FlagTable]) -> tuple[list
     position = 0
     while position < len(words):
         word, position = words[position], position + 1
-        if word == "--" or not _is_option(word, options):
-            positionals += words[position:] if word == "--" else [word]
-            position = len(words) if word == "--" else position
+        if word == "--":
+            return [*positionals, *words[position:]], args
+        if not _is_option(word, options):
+            positionals.append(word)
             continue
         typed, option, given = _split(word, options)
         flag = options.get(option)
         if not given:
             most = len(words) if flag is None or flag.count in "+*" else int(flag.kind != "switch")
             while len(given) < most and position < len(words) and not _is_option(words[position], options):
-                given, position = [*given, words[position]], position + 1
+                given.append(words[position])
+                position += 1
         if flag is None or (given and option in flag.negations):
             args[typed.removeprefix("--") if typed[2:3].isalnum() else typed] = _as_typed(given)
         elif flag.count == "append" and given and isinstance(args.get(flag.name), list):
             args[flag.name] += given
         else:
-            args[flag.name] = (
-                option not in flag.negations if flag.kind == "switch" and not given else _value(flag, given)
-            )
+            args[flag.name] = option not in flag.negations and _value(flag, given)
     return positionals, args
 
 
 def render_flags(args: dict[str, Any], tables: Sequence[FlagTable]) -> list[str]:
-    """Words for after the positional ones. None is left out, as is False for a switch that has no negation."""
+    """Words for after the positional ones. None is left out, and False for a switch with no negation."""
     options, words = options_of(tables), []
     underscores = any(table.engine in ("xfuser", "xdit") for table in tables)
-    for name, value in args.items():
-        option = name if name.startswith("-") else f"--{name}"
-        flag = options.get(option.replace("_", "-"))
-        if flag and value is False and flag.kind == "switch":
-            option, value = "".join(flag.negations[:1]), True if flag.negations else None
-        elif value is False and not flag:
-            option, value = f"--no-{name}", True
-        if flag:
-            prefix = "--no-" if option in flag.negations and option.startswith("--no-") else "--"
-            rest = option.removeprefix(prefix)
-            if option.startswith("--"):
-                option = prefix + (rest.replace("-", "_") if underscores else rest.replace("_", "-"))
-        if value is True:
-            words.append(option)
-        elif value is not None:
-            several = isinstance(value, list | tuple) and (flag is None or flag.is_list)
-            texts = [_as_word(item) for item in (value if several else [value])]
-            if flag and flag.count == "append":
-                words += [f"{option}={text}" for text in texts]
-            elif len(texts) == 1 and (texts[0].startswith("-") or (flag and flag.kind == "switch")):
-                words.append(f"{option}={texts[0]}")
-            else:
-                words += [option, *texts]
+    # A dotted piece without a value would take the next flag for one, so it goes last.
+    for name, value in sorted(args.items(), key=lambda item: "." in item[0] and item[1] is True):
+        option = option_of(name)
+        flag = options.get(dashed(option))
+        if value is False and (flag is None or flag.kind == "switch"):
+            negations = flag.negations if flag else (f"--no-{name}",)
+            option, value = "".join(negations[:1]), bool(negations) or None
+            flag = options.get(dashed(option))
+        if flag and option.startswith("--"):
+            option = dashed(option)
+            start = len("--no-" if option in flag.negations else "--")
+            option = option[:start] + option[start:].replace("-", "_" if underscores else "-")
+        if value is not None:
+            words += _words(option, flag, value)
     return words
+
+
+def option_of(name: str) -> str:
+    """A key of `args` as it is typed. Only an unknown short option keeps its dash in the key."""
+    return name if name.startswith("-") else f"--{name}"
+
+
+def dashed(option: str) -> str:
+    return option.replace("_", "-") if option.startswith("--") else option
+
+
+def _words(option: str, flag: Flag | None, value: Any) -> list[str]:
+    if value is True:
+        return [option]
+    several = isinstance(value, list | tuple) and (flag is None or flag.is_list)
+    texts = [_as_word(item) for item in (value if several else [value])]
+    joined = flag is not None and (flag.count == "append" or flag.kind == "switch")
+    if joined or (len(texts) == 1 and texts[0].startswith("-") and option != "-O"):
+        return [f"{option}={text}" for text in texts]
+    return [option, *texts]
 
 
 def options_of(tables: Sequence[FlagTable]) -> dict[str, Flag]:
@@ -89,7 +100,7 @@ def options_of(tables: Sequence[FlagTable]) -> dict[str, Flag]:
 
 def completions(option: str, options: dict[str, Flag]) -> list[str]:
     """What argparse takes an option to be short for. Several make it ambiguous."""
-    option = option.replace("_", "-") if option.startswith("--") else option
+    option = dashed(option)
     if option in options:
         return [option]
     matches = [known for known in options if known.startswith(option)]

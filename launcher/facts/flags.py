@@ -39,7 +39,12 @@ class Flag(Span, frozen=True, kw_only=True, omit_defaults=True):
     negations: tuple[str, ...] = ()  # --no-enforce-eager
     count: Literal["1", "?", "+", "*", "append"] = "1"  # as argparse's nargs
     choices: tuple[str, ...] = ()  # empty unless the list is closed
+    keys: tuple[str, ...] = ()  # of its JSON object, likewise
     nullable: bool = False  # takes `None` and the empty word too
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return (f"--{self.name}", *self.aliases, *self.negations)
 
     @property
     def is_list(self) -> bool:
@@ -66,8 +71,7 @@ class FlagTable:
     @cached_property
     def options(self) -> dict[str, Flag]:
         """By every spelling that the parser knows, with dashes for underscores."""
-        flags = self.flags.values()
-        return {option: f for f in flags for option in (f"--{f.name}", *f.aliases, *f.negations)}
+        return {option: flag for flag in self.flags.values() for option in flag.options}
 
     def get(self, name: str) -> Flag | None:
         return self.flags.get(name.replace("_", "-"))
@@ -75,7 +79,14 @@ class FlagTable:
     def history(self, name: str) -> list[Flag]:
         """The forms that a flag had or will have, oldest first. Any of its spellings finds it."""
         option = (name if name.startswith("-") else f"--{name}").replace("_", "-")
-        return [f for f in _load(self.engine).flags if option in (f"--{f.name}", *f.aliases, *f.negations)]
+        return [flag for flag in _load(self.engine).flags if option in flag.options]
+
+    def ever_abbreviates(self, option: str) -> bool:
+        return any(known.startswith(option) for flag in _load(self.engine).flags for known in flag.options)
+
+    @property
+    def newest(self) -> str:
+        return _load(self.engine).releases[-1]
 
     def names(self, catalogue: Catalogue) -> list[str]:
         """What vLLM registers in this release."""

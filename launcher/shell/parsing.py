@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import count, islice
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -10,6 +11,9 @@ from tree_sitter import Language, Node, Parser
 from launcher.errors import UsageError
 from launcher.shell.state import GAP, MAX_SCRIPT_BYTES
 
+MAX_SLIPS = 500
+CHUNK_BYTES = 256
+MAX_CHUNKS = 100_000
 PROMPT = r"^[ \t]*(?:(?:\([\w.-]+\) )?\[?[\w.-]+@[^\n$#]{1,200}[$#]|\$) "
 FIRST_LINE_HAS_PROMPT = re.compile(rf"(?:[ \t]*(?:#.*)?\n)*{PROMPT}", re.M)
 # Slips that copying from a page leaves. Each is mended outside quotes only, and the note says so.
@@ -48,7 +52,16 @@ def _parser() -> Parser:
 
 
 def _tree(source: bytes) -> Node:
-    return _parser().parse(source.translate(ONLY_ASCII)).root_node
+    """Some nonsense makes the parser go back over the text again and again, so its reading is rationed."""
+    shown, chunks = source.translate(ONLY_ASCII), count()
+
+    def chunk(offset: int, _: object) -> bytes:
+        return shown[offset : offset + CHUNK_BYTES] if next(chunks) < MAX_CHUNKS else b""
+
+    root = _parser().parse(chunk).root_node
+    if next(chunks) > MAX_CHUNKS:
+        raise UsageError("the text is too tangled to read as a shell script")
+    return root
 
 
 def without_decoration(text: str) -> str:
@@ -70,7 +83,7 @@ def parse(text: str, mend: bool) -> Script:
     notes: dict[int, str] = {}
     for pattern, replacement, note in SLIPS if mend else ():
         pieces, done, row = [], 0, 0
-        for slip in re.finditer(pattern, source):
+        for slip in islice(re.finditer(pattern, source), MAX_SLIPS):
             if not _is_quoted(root, slip.start()):
                 row += source.count(b"\n", done, slip.start())
                 pieces += [source[done : slip.start()], replacement]

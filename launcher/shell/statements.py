@@ -63,6 +63,7 @@ class Reader(CommandReader):
         if name not in self.functions or name in self.running:
             return False
         script, body = self.functions[name]
+        self.budget.spend(0, steps=(body.end_byte - body.start_byte) // 200)
         self.called.add(name)
         self.running.append(name)
         outside = self.state.copy()

@@ -39,7 +39,7 @@ class Parser:
                     self._set(self._keywords(owner), key, value)
                 case ast.AugAssign(ast.Subscript(owner, ast.Constant("choices"))):
                     self._keywords(owner).pop("choices", None)
-                case ast.Delete([ast.Subscript(owner, ast.Constant(key))]):
+                case ast.Delete([ast.Subscript(owner, ast.Constant(str(key)))]):
                     self._keywords(owner).pop(key, None)
                 case ast.Call(ast.Attribute(owner, "add_argument")) if receiver in ast.unparse(owner):
                     keywords: Keywords = {}
@@ -79,6 +79,7 @@ class Parser:
             "negations": negations,
             "count": "append" if action == "append" else nargs if nargs in ("?", "*", None) else "+",
             "choices": sorted({str(choice) for choice in keywords.get("choices") or ()}),
+            "keys": keywords.get("keys"),
             "nullable": keywords.get("nullable"),
         }
         self.entries[main[2:]] = {key: value for key, value in entry.items() if value}
@@ -105,6 +106,7 @@ class Parser:
             inner = text.removeprefix("optional_type(").removesuffix(")")
             own_json = inner.endswith((".from_cli", ".from_json"))
             keywords["kind"] = KINDS.get(inner, "json_or_text" if own_json else "text")
+            keywords["keys"] = []
             keywords["nullable"] = text.startswith(("optional_type", "nullable"))
             if text.startswith(
                 "lambda"

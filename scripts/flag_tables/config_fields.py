@@ -1,6 +1,7 @@
-"""vLLM derives most flags from the type hints of its config classes. This derives the same argparse keywords."""
+"""vLLM derives most flags from the type hints of its config classes. This derives the same keywords."""
 
 import ast
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ class ConfigFields:
         arg_utils = package / "engine" / "arg_utils.py"
         deriving = functions(arg_utils, "get_kwargs", "_compute_kwargs")
         self.deriving = "\n".join(map(ast.unparse, deriving))
-        self.sized = {name for function in deriving for name in strings(function)}
+        self.sized = {name for function in deriving for name in strings(function) if name}
         self.takes_pairs = "nullable_kvs" in arg_utils.read_text(encoding="utf-8")
 
     def keywords(self, path: Path, class_name: str) -> dict[str, Keywords]:
@@ -38,8 +39,11 @@ class ConfigFields:
         optional = {"nullable": True} if "None" in hints else {}
         collection = next((hints[kind] for kind in ("tuple", "list", "set") if kind in hints), None)
         if "dataclass" in hints:
-            own_syntax = "from_cli" in self.deriving and "def from_cli" in ast.unparse(hints["dataclass"])
-            return optional | {"kind": "json_or_text" if own_syntax else "json"}
+            own_syntax = "from_cli" in self.deriving and "def from_cli" in ast.unparse(
+                hints["dataclass"].node
+            )
+            keys = self._closed_keys(hints["dataclass"].node)
+            return optional | {"kind": "json_or_text" if own_syntax else "json", "keys": keys}
         if hints.keys() == {"bool", "str", "None"} and "'nargs'] = '?'" in self.deriving:
             return {"nargs": "?"}
         if "bool" in hints:
@@ -57,6 +61,16 @@ class ConfigFields:
             only_json = not hints.keys() - {"dict", "None"} and not self.takes_pairs
             return optional | {"kind": "json" if only_json else "json_or_text"}
         return optional | {"kind": next((kind for kind in ("int", "float") if kind in hints), "text")}
+
+    def _closed_keys(self, config: ast.ClassDef) -> list[str]:
+        """The keys of a config class that refuses all others."""
+        decorators = " ".join(map(ast.unparse, config.decorator_list))
+        if "extra=" not in decorators and decorators.startswith("config"):
+            decorators = "".join(map(ast.unparse, functions(self.package / "config" / "utils.py", "config")))
+        rewrites_input = re.search(r"model_validator\(mode='(before|wrap)|alias=", ast.unparse(config))
+        if "extra='forbid'" not in decorators or config.bases or rewrites_input:
+            return []
+        return sorted(ast.unparse(field.target) for field in config.body if isinstance(field, ast.AnnAssign))
 
     def _hints(self, path: Path, node: ast.expr) -> Hints:
         match node:
@@ -85,15 +99,15 @@ class ConfigFields:
         if found is None:
             return {SYNONYMS.get(name, name): {}}
         if not isinstance(found.node, ast.ClassDef):
-            return self._hints(*found)
+            return self._hints(found.path, found.node)
         if any(
             "dataclass" in (text := ast.unparse(d)) or "config" in text for d in found.node.decorator_list
         ):
-            return {"dataclass": found.node}
+            return {"dataclass": found}
         return {"dict" if any(ast.unparse(b).startswith("dict") for b in found.node.bases) else "other": None}
 
     def _literal(self, path: Path, items: list[ast.expr]) -> Hints:
-        values = []
+        values: list[Any] = []
         for item in items:
             nested = (
                 [item.value] if isinstance(item, ast.Constant) else self._hints(path, item).get("Literal")

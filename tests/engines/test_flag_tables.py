@@ -1,12 +1,16 @@
 """The generated tables, and our reading of flags, against the real parsers."""
 
+import json
+import random
 import shlex
 
 import pytest
+from helpers import check, codes
 from packaging.version import Version
 
 from launcher.backends.flags import options_of, parse_flags, render_flags
 from launcher.facts.flags import flag_table
+from launcher.tables import table as data_table
 
 NUMBER_TYPES = {"int": "int", "float": "float", "human_readable_int": "size"}
 
@@ -68,3 +72,34 @@ def test_the_real_parser_reads_our_spelling_as_it_reads_the_original(vllm_judge,
     assert not positionals
     assert all(tables[0].get(name) for name in args)
     assert vllm_judge(["m", *render_flags(args, tables)], parse_only=True).args == original.args
+
+
+WORDS = ["1", "1.5", "2k", "word", "None", '{"no_such_key": 1}', "{}"]
+
+
+def test_every_value_that_we_refuse_the_real_parser_refuses(vllm_judge, tiny_model):
+    table, chance, refused = flag_table("vllm", Version(vllm_judge.version)), random.Random(0), 0
+    for option in table.options.keys() - {"-h", "--help", "--model", "--config"}:
+        chance.seed(option)
+        words = chance.choice([[option], [option[:-2], "1"], *([f"{option}={word}"] for word in WORDS)])
+        script = shlex.join(["vllm", "serve", str(tiny_model), *words])
+        judgement = check(script, f"platform=cuda versions.vllm={vllm_judge.version}")
+        if any(code.startswith("flag-") for code in codes(judgement)):
+            refused += 1
+            assert not vllm_judge(["m", *words], model=tiny_model).accepted, words
+    assert refused > 200
+
+
+def test_replacements_exist(vllm_judge):
+    table = flag_table("vllm", Version(vllm_judge.version))
+    for advice in data_table("flag_replacements").values():
+        name, _, key = advice.get("to", "help").partition(".")
+        assert key in ("", *table.get(name).keys) or not table.get(name).keys
+
+
+def test_the_replacement_of_rope_scaling_lengthens_the_context(vllm_judge, tiny_model):
+    yarn = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 2048}
+    argv = ["m", "--max-model-len", "8192"]
+    assert not vllm_judge(argv, model=tiny_model).accepted
+    moved = f"--{data_table('flag_replacements')['rope-scaling']['to']}={json.dumps(yarn)}"
+    assert vllm_judge([*argv, moved], model=tiny_model).max_model_len == 8192

@@ -1,0 +1,100 @@
+"""Parsers and architectures that a release of vLLM does not register."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from launcher.command import UNKNOWN
+from launcher.errors import nearest
+from launcher.facts.flags import Catalogue
+from launcher.findings import Problem, error, warning
+from launcher.launch import Launch
+from launcher.rules.base import rule
+from launcher.rules.flags import as_sure_as_the_tables, release_of, tables_of, when
+
+BACKENDS = ("vllm", "vllm-omni")
+TASK_SUFFIX = re.compile(r"(For[A-Z]\w*|(Chat|LMHead|Embedding|Reward)?Model)$")
+
+
+@rule("tool-parser", backends=BACKENDS, source="vllm/entrypoints/common/cli_args.py")
+def tool_parser(launch: Launch) -> Iterator[Problem]:
+    """--enable-auto-tool-choice needs --tool-call-parser, with a name that the release registers.
+
+    The model's card names its parser. A name is not checked when --tool-parser-plugin may supply it.
+    """
+    if launch.args.get("enable-auto-tool-choice") is not True or launch.diffusion:
+        return
+    if launch.args.get("tool-call-parser") in (None, "", "None"):
+        yield error(
+            "--enable-auto-tool-choice is given without --tool-call-parser",
+            "Name the model's parser, such as --tool-call-parser hermes, or do without tool calls.",
+            {"engine.args.enable-auto-tool-choice": None},
+        )
+    elif "tool-parser-plugin" not in launch.args and not launch.args.get("headless"):
+        yield from _unregistered(launch, "tool-call-parser", "tool_parsers")
+
+
+@rule("reasoning-parser", backends=BACKENDS, source="vllm/entrypoints/common/cli_args.py")
+def reasoning_parser(launch: Launch) -> Iterator[Problem]:
+    """--reasoning-parser takes a name that the release registers, unless a plugin supplies it.
+
+    Releases that have --enable-reasoning refuse it without a parser.
+    """
+    name = str(launch.args.get("reasoning-parser", ""))
+    if launch.args.get("enable-reasoning") is True and not name and launch.runs("vllm>=0.7.1,<0.9"):
+        fix = "Name the model's parser, such as --reasoning-parser deepseek_r1."
+        yield error("--enable-reasoning is given without --reasoning-parser", fix)
+    elif name.lower() not in ("", "none") and "reasoning-parser-plugin" not in launch.args:
+        yield from _unregistered(launch, "reasoning-parser", "reasoning_parsers")
+
+
+@rule("architecture-unknown", backends=("vllm",), source="vllm/model_executor/models/registry.py")
+def architecture_unknown(launch: Launch) -> Iterator[Problem]:
+    """The release has no implementation of the model's architecture.
+
+    From 0.7.2 vLLM then tries the model's Transformers class, or its own code under --trust-remote-code,
+    and a plugin may register it. Many models start that way and many do not, so this is a warning there.
+    """
+    name = launch.language.architecture if launch.language else ""
+    chosen_otherwise = (
+        "architectures" in str(launch.args.get("hf-overrides"))
+        or launch.args.get("model-impl", "auto") not in ("auto", "vllm")
+        or launch.args.get("config-format", "auto") not in ("auto", "hf")
+    )
+    if not name or launch.model.guessed or chosen_otherwise:
+        return
+    table = tables_of(launch)[0]
+    registered = table.names("architectures")
+    # vLLM converts a model to another task by swapping the end of its name.
+    if name in registered or TASK_SUFFIX.sub("", name) in {TASK_SUFFIX.sub("", one) for one in registered}:
+        return
+    history = table.name_history("architectures", name)
+    reason, upgrade = when(table, history) if history else ("no known release has", {})
+    message = f"{release_of(launch, table)} has no implementation of {name[:80]}: {reason}"
+    fix = "Use a release that has it, or the plugin that the model's card names."
+    problem = error(message, fix, *filter(None, [upgrade]))
+    if launch.runs("vllm>=0.7.2") or launch.platform == "npu" or not history:
+        message += ". It starts only if the Transformers fallback or a plugin can run it"
+        problem = warning(message, fix, *problem.options)
+    yield as_sure_as_the_tables(launch, problem, bool(history))
+
+
+def _unregistered(launch: Launch, flag: str, catalogue: Catalogue) -> Iterator[Problem]:
+    table, name = tables_of(launch)[0], launch.args[flag]
+    known, registered = table.get(flag), table.names(catalogue)
+    # A closed list of choices is flag-malformed's to check, and the Rust front end has parsers of its own.
+    checked_elsewhere = not known or known.choices or "VLLM_USE_RUST_FRONTEND" in launch.spec.env
+    if checked_elsewhere or not isinstance(name, str) or UNKNOWN in name or name in registered:
+        return
+    history = table.name_history(catalogue, name)
+    message = f"{release_of(launch, table)} has no --{flag} named {name[:80]}"
+    problem = error(message, nearest(name[:80], registered))
+    if history:
+        reason, upgrade = when(table, history)
+        problem = error(f"{message}: {reason}", "Use a release that has it.", *filter(None, [upgrade]))
+    if launch.platform == "npu" or launch.backend == "vllm-omni":
+        problem = replace(
+            problem, severity="warning", message=f"{problem.message} (unless the plugin adds it)"
+        )
+    yield as_sure_as_the_tables(launch, problem, bool(history))
