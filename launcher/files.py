@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from launcher.errors import UsageError
 
 MAX_FILE_BYTES = 16 * 2**20
+MAX_YAML_VALUES = 20_000
 
 
 def decode(data: bytes, name: object) -> str:
@@ -26,6 +30,21 @@ def read_text(path: Path) -> str:
             return decode(file.read(MAX_FILE_BYTES + 1), path)
     except OSError as problem:
         raise UsageError(f"cannot read {path}: {problem.strerror}") from None
+
+
+def load_yaml(text: str, name: object) -> Any:
+    """A few aliases can stand for billions of values, so they are counted before anything copies them."""
+    try:
+        document = yaml.safe_load(text)
+    except RecursionError:
+        raise UsageError(f"{name} is nested too deeply") from None
+    waiting = [document]
+    for _ in range(MAX_YAML_VALUES):
+        value = waiting.pop()
+        waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if not waiting:
+            return document
+    raise UsageError(f"{name} has more than the limit of {MAX_YAML_VALUES:,} values")
 
 
 def write_atomically(path: Path, data: str | bytes) -> None:

@@ -1,5 +1,6 @@
 """The `launch` command. Each verb is a module here with a `command` function, imported when named."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -24,6 +25,7 @@ MODULE_OF_VERB = {"import": "import_", "list": "list_"}
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # start-up makes many objects and little garbage
     words = sys.argv[1:]
     if "COMP_WORDS" in os.environ:
         from launcher.cli.completion import mend_bash_words
@@ -43,6 +45,8 @@ def main() -> None:
     except UsageError as problem:
         print(f"error: {scrub(str(problem))}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares a last collection at exit
 
 
 def _require_text(words: list[str]) -> None:

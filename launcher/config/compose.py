@@ -9,15 +9,14 @@ from math import prod
 from pathlib import Path
 from typing import Any, cast
 
-import yaml
-from hydra import compose, initialize_config_dir
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from launcher.config.aliases import lifted, with_changes
 from launcher.config.edit import merged, value_at
-from launcher.config.overrides import MAX_POINTS, Axis, override_text, read_override, value_text
+from launcher.config.hydra_groups import compose_groups
+from launcher.config.overrides import MAX_POINTS, Axis, override_text, read_override
 from launcher.config.schema import Config
 from launcher.errors import UsageError
 from launcher.facts.hardware import detect_platform
@@ -46,10 +45,12 @@ class Point:
 @cache
 def groups(config_dirs: tuple[Path, ...] = ()) -> dict[str, list[str]]:
     found: dict[str, set[str]] = {}
-    for folder in (CONF, *config_dirs):
+    for folder in dict.fromkeys((CONF, *config_dirs)):
         if not folder.is_dir():
             raise UsageError(f"--config-dir {folder} is not a folder")
         for path in folder.glob("*/*.yaml"):
+            if folder != CONF and (CONF / path.relative_to(folder)).exists():
+                raise UsageError(f"{path} has the name of a shipped config, which would hide it. Rename it.")
             found.setdefault(path.parent.name, set()).add(path.stem)
     return {group: sorted(choices) for group, choices in sorted(found.items()) if group not in NOT_GROUPS}
 
@@ -96,22 +97,14 @@ def _composed(choices: tuple[tuple[str, str | None], ...], config_dirs: tuple[Pa
 
 
 def _hydra(choices: dict[str, str | None], config_dirs: tuple[Path, ...]) -> Config:
-    overrides = Point({group: choice for group, choice in choices.items() if choice}).overrides
-    if config_dirs:
-        overrides.append(f"hydra.searchpath=[{','.join(value_text(f'file://{d}') for d in config_dirs)}]")
+    chosen = {group: choice for group, choice in choices.items() if choice}
     try:
-        with warnings.catch_warnings(), initialize_config_dir(str(CONF), version_base="1.3"):
-            warnings.simplefilter("ignore")
-            return cast(Config, OmegaConf.to_container(compose("config", overrides)))
-    except (
-        HydraException,
-        OmegaConfBaseException,
-        yaml.YAMLError,
-        ValueError,
-        OSError,
-        RecursionError,
-    ) as problem:
-        raise UsageError(f"cannot compose {' '.join(overrides)}: {_first_lines(problem)}") from None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Hydra's advice on `_self_` is no fault
+            return compose_groups(chosen, set(chosen) - set(SHIPPED_GROUPS), config_dirs)
+    except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as problem:
+        asked = " ".join(f"{group}={choice}" for group, choice in chosen.items())
+        raise UsageError(f"cannot compose {asked}: {_first_lines(problem)}") from None
 
 
 def _first_lines(problem: Any) -> str:

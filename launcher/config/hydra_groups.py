@@ -1,0 +1,67 @@
+"""Hydra's composition of config groups. The only use of its private names, hence the pin below 1.4.
+
+`hydra.compose` spends most of its time on Hydra's own logging, launcher and sweeper settings, which
+nothing here reads. This is the same defaults list and the same merge, without them.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.core_plugins.structured_config_source import StructuredConfigSource
+from hydra._internal.defaults_list import create_defaults_list
+from hydra.core.override_parser.types import Override, OverrideType, ValueType
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import OmegaConf
+
+from launcher.errors import UsageError
+from launcher.files import load_yaml, read_text
+from launcher.tables import CONF
+
+
+class TextSource(FileConfigSource):
+    """Hydra's own source misses a `# @package` line that follows a byte-order mark."""
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = Path(self.path, self._normalize_file_name(config_path))
+        text = read_text(path)
+        try:
+            if not isinstance(load_yaml(text, path), dict | None):
+                raise UsageError(f"{path} must hold keys and values")
+            config = OmegaConf.create(text)
+        except yaml.YAMLError as problem:
+            raise UsageError(f"{path} is not valid YAML: {' '.join(str(problem).split())[:300]}") from None
+        return ConfigResult(self.provider, self.full_path(), config, self._get_header_dict(text[:512]))
+
+
+@cache
+def _loader(config_dirs: tuple[Path, ...]) -> ConfigLoaderImpl:
+    version.setbase("1.3")
+    loader = ConfigLoaderImpl(ConfigSearchPathImpl())
+    sources = [TextSource("main", f"file://{folder}") for folder in (CONF, *config_dirs)]
+    loader.repository.sources = [*sources, StructuredConfigSource("schema", "structured://")]
+    return loader
+
+
+def compose_groups(choices: dict[str, str], added: set[str], config_dirs: tuple[Path, ...]) -> Any:
+    """`added` names the groups that the primary config's defaults list lacks."""
+    loader = _loader(config_dirs)
+    overrides = [
+        Override(
+            OverrideType.ADD if group in added else OverrideType.CHANGE,
+            group,
+            ValueType.ELEMENT,
+            choice,
+            input_line=f"{group}={choice}",
+        )
+        for group, choice in choices.items()
+    ]
+    repository = CachingConfigRepository(loader.repository)
+    defaults = create_defaults_list(repository, "config", overrides, prepend_hydra=False, skip_missing=False)
+    return OmegaConf.to_container(loader._compose_config_from_defaults_list(defaults.defaults, repository))
