@@ -94,7 +94,7 @@
   examples: ["RuntimeError: Tensors must be contiguous"]
 
 - code: ascend-image-batch
-  pattern: \[\d+, ?\d+\].{0,40}can ?not broadcast to
+  pattern: \[\d+, ?(\d+)\].{0,40}can ?not broadcast to.{0,40}\[\d+, ?\1\]
   cues: [not broadcast to]
   message: image embeddings and their placeholders differ in number, as under concurrent image requests before vllm-ascend 0.11.0rc3
   fix: Upgrade vllm-ascend to 0.11.0rc3 or later. `workload=bench bench.images=1` tries that load.
@@ -317,20 +317,34 @@
 # ---- Between ranks and nodes
 
 - code: slurm-time-limit
-  pattern: CANCELLED AT .{0,40}DUE TO TIME LIMIT
+  pattern: CANCELLED AT .{0,40}DUE TO TIME LIMIT|ended as TIMEOUT
   message: the job reached its time limit
   fix: Raise slurm.time.
   examples: ["slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***"]
 
 - code: slurm-node-lost
-  pattern: DUE TO (NODE FAILURE|PREEMPTION)|Node failure on
+  pattern: DUE TO (NODE FAILURE|PREEMPTION)|Node failure on|ended as (NODE_FAIL|PREEMPTED)
   message: Slurm lost a node of the job, or gave it to another job
   fix: "`sinfo -R` gives the reason. Submit again."
   examples: ["srun: error: Node failure on gpu07"]
 
+- code: slurm-job-failed
+  role: wrapper
+  pattern: ^slurm. error. job \d+ ended as (?!CANCELLED)
+  message: the job ended before its engine had started, or Slurm ended it
+  fix: Every node must see the run folder and the launcher's own Python at the same paths, and each line of slurm.setup must succeed.
+  examples: ["slurm: error: job 1 ended as FAILED JobLaunchFailure"]
+
+- code: slurm-refused
+  pattern: ^sbatch. (error|unrecognized option)
+  cues: ["sbatch: "]
+  message: Slurm turned the job down
+  fix: Compare slurm.partition, slurm.account and slurm.gres with `sinfo -o "%P %G %c %l"`.
+  examples: ["sbatch: error: Batch job submission failed: Invalid generic resource (gres) specification"]
+
 - code: slurm-cancelled
   role: wrapper
-  pattern: \*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED|^srun. error. \S+ tasks? [\d,-]+. Terminated
+  pattern: \*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED|ended as CANCELLED|^srun. error. \S+ tasks? [\d,-]+. Terminated
   message: the job was cancelled
   fix: "`sacct -j JOB` says by whom."
   examples: ["slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2026-01-01T00:00:00 ***"]
@@ -388,7 +402,7 @@
 
 - code: peer-lost
   role: symptom
-  pattern: Connection (closed|reset) by peer|Broken pipe|Failed to recv, got 0 bytes|Timed out waiting \d+ms for (recv|send)|ActorDiedError
+  pattern: ^launch. error. node \d+ has|Connection (closed|reset) by peer|Broken pipe|Failed to recv, got 0 bytes|Timed out waiting \d+ms for (recv|send)|ActorDiedError
   message: another rank went away or stopped answering
   fix: The cause is on that rank. Read its node's log, and look in `dmesg` there for a kill.
   examples: ["RuntimeError: [gloo/transport/tcp/pair.cc:547] Connection closed by peer [127.0.0.1]:4242"]

@@ -94,6 +94,15 @@ def in_context(hit: Hit) -> str:
     return text
 
 
+def global_rank(hit: Hit) -> int | None:
+    """torchrun reports a dead rank by its place on the node, and gives the true rank in its summary."""
+    if local := re.search(r"local_rank: (\d{1,6})", hit.line.text):
+        summary = re.compile(rb"rank +: (\d{1,6}) \(local_rank: %b\)" % local[1].encode())
+        found = summary.search(hit.block, hit.end)
+        return int(found[1] if found else local[1])
+    return rank_of(hit.line)
+
+
 class Reader:
     """Holds a bounded number of events, however long the log is."""
 
@@ -152,7 +161,7 @@ class Reader:
             event.repeats += 1
         elif event or len(events) < MOST_KEPT:
             line = hit.line
-            event = Event(kind, hit.number, in_context(hit), rank_of(line), line.process, line.node)
+            event = Event(kind, hit.number, in_context(hit), global_rank(hit), line.process, line.node)
             events[kind.key] = event
         if event and kind.role != "logged":
             self.latest[writer] = event

@@ -26,7 +26,7 @@ PREFIX = re.compile(
     re.VERBOSE,
 )
 RANK_IN_NAME = re.compile(r"(?:rank=|TP)(\d{1,6})|(?:PP|DP|Worker-)(\d{1,6})$")
-RANK_IN_TEXT = re.compile(r"(?:local_rank: |\[Rank |RankID:|Worker-|Worker_TP)(\d{1,6})")
+RANK_IN_TEXT = re.compile(r"(?:\[Rank |RankID:|Worker-|Worker_TP)(\d{1,6})")
 CREDENTIAL = re.compile(
     r"""\b(?:hf_|sk-)[\w-]{16,}
     | (?P<name>Bearer[ ]|(?:api[_-]?key|secret|password|(?:hf|hub|access|auth)[_-]token)['"]?[=:][ ]?\[?['"]?

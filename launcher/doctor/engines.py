@@ -14,8 +14,8 @@ from launcher.diagnose.causes import find_causes
 from launcher.doctor.check import Check
 from launcher.doctor.machine import cann_version
 from launcher.facts.detect import inventory
-from launcher.facts.installed import installed_in
-from launcher.facts.releases import needs
+from launcher.facts.installed import Installed, installed_in
+from launcher.facts.releases import line, needs, releases
 from launcher.facts.versions import pip_name
 from launcher.judge import Case, Judgement, Policy, judge
 from launcher.recipes import recipe_for
@@ -64,6 +64,8 @@ def engine_checks(platform: PlatformName, python: str | None) -> Iterator[Check]
         fix = "Install launch with the extra [diffusers], or name an engine's interpreter with --python."
         yield Check(section, "engines", "note", "none, so it can only check launches", fix)
         return
+    if len(backends) > 1 and "diffusers" in backends and not worker_fits(installed):
+        backends.remove("diffusers")  # other engines bring a diffusers of their own, which is no fault
     judged = {backend: judgements(platform, python, backend) for backend in backends}
     problems = list(dict.fromkeys(package_problems(section, judged)))
     if platform in TRIAL and inventory(platform).cards and all(one.status != "error" for one in problems):
@@ -73,17 +75,20 @@ def engine_checks(platform: PlatformName, python: str | None) -> Iterator[Check]
         yield from (runnable(section, backend, found) for backend, found in judged.items() if found)
 
 
+def worker_fits(installed: Installed) -> bool:
+    major, minor = line(max(releases("diffusers")))
+    return installed.packages["diffusers"].startswith(f"{major}.{minor}.")
+
+
 def judgements(platform: PlatformName, python: str | None, backend: BackendName) -> list[Judgement]:
     specs = [spec for spec in presets(platform) if recipe_for(spec.model.family).route(backend, platform)]
     return [judge(Case(with_python(replace(spec, backend=backend), python)), POLICY) for spec in specs]
 
 
 def package_problems(section: str, judged: dict[BackendName, list[Judgement]]) -> Iterator[Check]:
-    """The same rules as for a launch. Other engines bring a diffusers of their own, which is not a fault."""
+    """The same rules as for a launch."""
     rules = all_rules()
-    for backend, found in judged.items():
-        if not found or (backend == "diffusers" and len(judged) > 1):
-            continue
+    for found in filter(None, judged.values()):
         for finding in found[0].findings:
             if rules[finding.code].topic == "versions" or finding.code == "missing-package":
                 yield Check(section, finding.code, finding.severity, finding.message, finding.fix)
@@ -122,6 +127,8 @@ def runnable(section: str, backend: str, found: list[Judgement]) -> Check:
     refused = [
         f"{one.case.spec.model.name} ({one.findings[0].code})" for one in found if one.verdict == "reject"
     ]
-    parts = [f"can run {', '.join(passing)}"] * bool(passing) + [f"not {', '.join(refused)}"] * bool(refused)
+    parts = [f"accepts {', '.join(passing)}"] * bool(passing) + [f"refuses {', '.join(refused)}"] * bool(
+        refused
+    )
     fix = "`launch layouts model=NAME` looks for a layout that fits." if refused else ""
     return Check(section, backend, "ok" if passing else "note", "; ".join(parts), fix)

@@ -33,11 +33,15 @@ def start(launch: Launch, plan: Plan, folder: Path) -> Job | str:
         process = plan.processes[cluster.rank]
     if launch.spec.platform.nodes > 1:
         process = on_this_node(process, cluster)
+    if plan.server and cluster.head and len(plan.processes) > 1:
+        from launcher.schedulers.presence import ServerNode
+
+        return ServerNode(process, cluster.head, folder, launch.spec.timeouts.stop)
     return LocalJob(process, folder, launch.spec.timeouts.stop)
 
 
 def node_commands(cluster: Cluster, nodes: int) -> str:
-    typed = scrub(shlex.join(["launch", *sys.argv[1:]]))
+    typed = shlex.join(["launch", *map(scrub, sys.argv[1:])])
     head = "" if cluster.head else f" cluster.head={SOME_HEAD}"
     commands = [f"  # node {rank}\n  {typed}{head} cluster.rank={rank}" for rank in range(nodes)]
     return "\n".join(["Nothing was started. Run one of these on each node:", *commands])

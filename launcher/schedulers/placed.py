@@ -1,7 +1,9 @@
 """What plans have in common when a scheduler chooses their machines and devices."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace as replace_launch
+from itertools import pairwise
 from typing import Any
 
 from msgspec import to_builtins
@@ -14,6 +16,12 @@ from launcher.plan import Plan, Process
 from launcher.secrets import HIDDEN
 
 NODES_FILE = "nodes.json"
+PORT_FLAGS = ("--master-port", "--data-parallel-rpc-port")
+
+
+def rendezvous_port(argv: Sequence[str]) -> str | None:
+    words = [part for word in argv for part in word.split("=", 1)]
+    return next((value for flag, value in pairwise(words) if flag in PORT_FLAGS), None)
 
 
 def placed_plan(launch: Launch, **serve: Any) -> Plan:

@@ -13,11 +13,10 @@ from launcher.execution.job import LOG_FILE, Job
 from launcher.launch import Launch
 from launcher.plan import HEAD, Plan, Process
 from launcher.schedulers.node import is_loopback
-from launcher.schedulers.placed import NODES_FILE, nodes_text, placed_plan
+from launcher.schedulers.placed import NODES_FILE, PORT_FLAGS, nodes_text, placed_plan
 
 SCRIPT_FILE = "job.sbatch"
 FREE_PORT = "@PORT@"
-PORT_FLAGS = ("master-port", "data-parallel-rpc-port")
 GRES = {"cuda": "gpu", "npu": "npu"}
 CPUS_PER_DEVICE = 4  # Slurm's default is one for the whole node, which starves the ranks
 # An #SBATCH line has its own quoting and cannot hold a line end. Other values go on the command line.
@@ -55,12 +54,12 @@ def start(launch: Launch, plan: Plan, folder: Path) -> Job | str:
 
 def with_free_port(process: Process, launch: Launch) -> Process:
     """Jobs can share a node, so the first node picks the rendezvous port, unless the user has."""
-    if launch.spec.cluster.port or any(flag in launch.args for flag in PORT_FLAGS):
+    if launch.spec.cluster.port or any(flag[2:] in launch.args for flag in PORT_FLAGS):
         return process
     argv = list(process.argv)
     for index, word in enumerate(argv):
         flag, equals, _ = word.partition("=")
-        if flag.startswith("--") and flag[2:] in PORT_FLAGS:
+        if flag in PORT_FLAGS:
             argv[index if equals else index + 1] = f"{flag}={FREE_PORT}" if equals else FREE_PORT
     return replace(process, argv=tuple(argv))
 

@@ -28,12 +28,20 @@ QUICKEST_SECONDS, SLOWEST_SECONDS = 0.5, 10.0
 KILL_WAIT_SECONDS = 60  # Slurm's own wait between TERM and KILL is 30 by default
 
 
+def submit_argv(plan: Plan, folder: Path) -> list[str]:
+    """Slurm expands % in the log's whole path, unless that holds a backslash, which it then removes."""
+    *argv, script = plan.submit or ()
+    log = str(folder.resolve() / LOG_FILE)
+    literal = log.replace("\\", "\\\\") if "\\" in log else log.replace("%", "%%")
+    return [*argv, *([f"--output={literal}"] if literal != log else []), script]
+
+
 def submit(plan: Plan, folder: Path, shell_script: str) -> tuple[str, "subprocess.Popen[bytes]"]:
     keys = dict.fromkeys(secret_variables(plan.processes[0]), HIDDEN)
     (folder / STATUS_FILE).unlink(missing_ok=True)  # of an earlier try
     with (folder / LOG_FILE).open("ab") as log:
         shell = subprocess.Popen(
-            ["/bin/sh", "-c", shell_script, "sh", *(plan.submit or ())],
+            ["/bin/sh", "-c", shell_script, "sh", *submit_argv(plan, folder)],
             cwd=folder,
             env=child_env(keys),
             stdin=subprocess.PIPE,
@@ -88,7 +96,12 @@ class SlurmJob:
     def stop(self) -> None:
         if self.holder.returncode is not None:
             return
+        if self.exit is not None:  # it is ending by itself, and should not be accounted as cancelled
+            self._wait()
         self.holder.communicate()
+        self._wait()
+
+    def _wait(self) -> None:
         deadline = time.monotonic() + self.grace + KILL_WAIT_SECONDS
         while ask_queue(self.id).state in ACTIVE and time.monotonic() < deadline:
             time.sleep(QUICKEST_SECONDS)

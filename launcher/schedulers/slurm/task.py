@@ -11,6 +11,7 @@ from launcher.execution.local import LocalJob
 from launcher.plan import Process
 from launcher.schedulers.node import filled, markers
 from launcher.schedulers.placed import NODES_FILE
+from launcher.schedulers.presence import ServerNode
 from launcher.schedulers.slurm import FREE_PORT
 
 TICK_SECONDS = 0.2
@@ -22,7 +23,9 @@ def main(folder: Path, rank: int, head: str, port: str) -> int:
     argv, env = filled(nodes["processes"][rank], values)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Output goes through srun, because appends from several machines to one file can overwrite each other.
-    job = LocalJob(Process(rank, tuple(argv), env), folder, nodes["grace"], output=sys.stdout.fileno())
+    process, rest = Process(rank, tuple(argv), env), (folder, nodes["grace"], sys.stdout.fileno())
+    shared_server = nodes["serves"] and len(nodes["processes"]) > 1
+    job = ServerNode(process, head, *rest) if shared_server else LocalJob(process, *rest)
     try:
         while (code := job.poll()) is None:
             time.sleep(TICK_SECONDS)
