@@ -6,7 +6,7 @@ from launcher.recipes.base import (
     NO_NPU_PIPEFUSION,
     OMNI_IGNORES,
     OMNI_NO_DP,
-    SOURCE_ONLY,
+    XDIT_RUN,
     Recipe,
     Route,
 )
@@ -18,12 +18,12 @@ RECIPE = Recipe(
     "image",
     (
         Route("diffusers", ("cuda", "npu", "cpu"), ("dp", "tp", "ulysses", "ring"), DIFFUSERS_RUN, NO_CFG),
-        Route("xdit", ("cuda",), ("dp", "ulysses", "ring", "pipefusion"), SOURCE_ONLY, NO_CFG),
+        Route("xdit", ("cuda",), ("dp", "tp", "ulysses", "ring", "pipefusion"), XDIT_RUN, NO_CFG),
         Route(
             "xdit",
             ("npu",),
-            ("dp", "ulysses", "ring"),
-            SOURCE_ONLY,
+            ("dp", "tp", "ulysses", "ring"),
+            XDIT_RUN,
             NO_CFG | {"pipefusion": NO_NPU_PIPEFUSION},
         ),
         Route(

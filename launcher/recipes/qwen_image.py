@@ -6,7 +6,7 @@ RECIPE = Recipe(
     "Qwen-Image",
     "image",
     (
-        Route("diffusers", ("cuda", "npu", "cpu"), ("dp", "ulysses", "ring"), DIFFUSERS_RUN),
+        Route("diffusers", ("cuda", "npu", "cpu"), ("dp", "tp", "ulysses", "ring"), DIFFUSERS_RUN),
         Route("vllm-omni", ("cuda",), ("tp", "cfg", "ulysses", "ring"), CONFIG_ONLY, OMNI_NO_DP, serves=True),
         Route(
             "vllm-omni",

@@ -6,7 +6,7 @@ from launcher.recipes.base import (
     NO_NPU_PIPEFUSION,
     OMNI_IGNORES,
     OMNI_NO_DP,
-    SOURCE_ONLY,
+    XDIT_RUN,
     Recipe,
     Route,
 )
@@ -18,8 +18,8 @@ RECIPE = Recipe(
     "image",
     (
         Route("diffusers", ("cuda", "npu", "cpu"), ("dp",), DIFFUSERS_RUN),
-        Route("xdit", ("cuda",), (*XDIT_AXES, "pipefusion"), SOURCE_ONLY),
-        Route("xdit", ("npu",), XDIT_AXES, SOURCE_ONLY, {"pipefusion": NO_NPU_PIPEFUSION}),
+        Route("xdit", ("cuda",), (*XDIT_AXES, "pipefusion"), XDIT_RUN),
+        Route("xdit", ("npu",), XDIT_AXES, XDIT_RUN, {"pipefusion": NO_NPU_PIPEFUSION}),
         Route(
             "vllm-omni",
             ("cuda", "npu"),

@@ -22,6 +22,8 @@ from job_file import WorkerError
 from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 
+Kernel = Callable[..., Any]
+
 SUPPORTED_RELEASE = "0.43."
 # A finite stand-in for the logarithm of zero, which would turn into NaN when blocks are merged.
 NO_WEIGHT = -1e30
@@ -50,7 +52,7 @@ def split_sequence(transformer: Any, mesh: DeviceMesh, device: torch.device) -> 
         processor._parallel_config = parallel
     context_parallel.apply_context_parallel(transformer, config, transformer._cp_plan)
 
-    def note_lengths(_module: Any, _args: tuple, inputs: dict[str, Tensor]) -> None:
+    def note_lengths(_module: Any, _args: Any, inputs: dict[str, Tensor]) -> None:
         config.text_tokens = inputs["encoder_hidden_states"].shape[1]
         config.image_tokens = inputs["hidden_states"].shape[1]
 
@@ -70,7 +72,7 @@ def extend_diffusers() -> None:
         attention_dispatch._npu_attention_forward_op,
     )
 
-    def attend(*args: Any, forward_op: Callable, backward_op: Callable, _parallel_config: Any) -> Tensor:
+    def attend(*args: Any, forward_op: Kernel, backward_op: Kernel, _parallel_config: Any) -> Tensor:
         config = _parallel_config.context_parallel_config
         if config.ring_degree > 1 and forward_op in kernels_without_lse:
             forward_op = ring_kernel
@@ -79,7 +81,7 @@ def extend_diffusers() -> None:
             *args, forward_op=forward_op, backward_op=backward_op, _parallel_config=_parallel_config
         )
 
-    attention_dispatch._templated_context_parallel_attention = attend  # type: ignore[assignment]
+    attention_dispatch._templated_context_parallel_attention = attend
 
 
 def pad(tensor: Tensor, dim: int, multiple: int) -> Tensor:
@@ -94,7 +96,7 @@ def ring_kernel(
     return ring_kernels.attend(query, key, value, scale)
 
 
-def without_padding(kernel: Callable, config: PaddedConfig) -> Callable:
+def without_padding(kernel: Kernel, config: PaddedConfig) -> Kernel:
     """Wrap the kernel for one attention layer, which calls it once for each block of the ring."""
     ring, ulysses = config.mesh_shape
     # Diffusers starts with this rank's own block and goes up.

@@ -93,7 +93,7 @@ def call_arguments(job: Job, request: Request, prompt: str) -> dict[str, Any]:
 def paint(pipeline: Any, job: Job, request: Request, prompt: str, on_step: OnStep) -> np.ndarray:
     """One picture, as floats from 0 to 1."""
 
-    def after_step(pipeline: Any, index: int, _timestep: Any, tensors: dict) -> dict:
+    def after_step(pipeline: Any, index: int, _timestep: Any, tensors: Any) -> Any:
         on_step(index + 1, pipeline.num_timesteps)
         return tensors
 

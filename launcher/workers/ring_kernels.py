@@ -11,8 +11,8 @@ aten = torch.ops.aten
 
 def attend(query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> tuple[Tensor, Tensor]:
     kernel = {"cpu": on_cpu, "cuda": on_cuda, "npu": on_npu}[query.device.type]
-    heads_first = (tensor.transpose(1, 2) for tensor in (query, key, value))
-    out, log_sum_exp = kernel(*heads_first, query.shape[-1] ** -0.5 if scale is None else scale)
+    query, key, value = (tensor.transpose(1, 2) for tensor in (query, key, value))
+    out, log_sum_exp = kernel(query, key, value, query.shape[-1] ** -0.5 if scale is None else scale)
     return out.transpose(1, 2), log_sum_exp.transpose(1, 2)
 
 

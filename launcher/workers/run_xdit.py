@@ -119,7 +119,11 @@ def default_options(xfuser: Any, transformer: Any, job: Job) -> dict[str, Any]:
         shares = np.array_split(range(blocks), degrees.pipefusion)
         options["attn_layer_num_for_pp"] = [len(share) for share in shares]
     old_card = job.platform == "cuda" and torch.cuda.get_device_capability()[0] < 8
-    if (old_card or job.dtype == "float32") and degrees.ring == 1 and hasattr(xfuser.xFuserArgs, "attention_backend"):
+    if (
+        (old_card or job.dtype == "float32")
+        and degrees.ring == 1
+        and hasattr(xfuser.xFuserArgs, "attention_backend")
+    ):
         options["attention_backend"] = "sdpa"  # xfuser's own choices need 16 bits, and Ampere or later.
     return options
 

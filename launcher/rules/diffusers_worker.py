@@ -1,0 +1,59 @@
+"""What the diffusers worker would refuse once it had started."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from launcher.findings import Problem, error
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+SOURCE = "launcher/workers/run_diffusers.py, families.py"
+# Of each pipeline's call, the arguments that can be written as text.
+COMMON_ARGS = ("guidance-scale", "max-sequence-length", "negative-prompt", "num-inference-steps", "sigmas")
+SECOND_PROMPTS = ("joint-attention-kwargs", "negative-prompt-2", "prompt-2")
+PIPELINE_ARGS = {
+    "flux": (*COMMON_ARGS, *SECOND_PROMPTS, "true-cfg-scale"),
+    "qwen-image": (*COMMON_ARGS, "attention-kwargs", "true-cfg-scale"),
+    "sd3": (
+        *COMMON_ARGS,
+        *SECOND_PROMPTS,
+        *("clip-skip", "mu", "negative-prompt-3", "prompt-3", "skip-guidance-layers"),
+        *("skip-layer-guidance-scale", "skip-layer-guidance-start", "skip-layer-guidance-stop"),
+    ),
+}
+MAX_TEXT_TOKENS = {"flux": 512, "qwen-image": 1024, "sd3": 512}
+
+
+@rule("offload-with-tp", backends=("diffusers",), source=SOURCE)
+def offload_with_tp(launch: Launch) -> Iterator[Problem]:
+    """tp ties each slice of the weights to its device, so the slices cannot wait on the host."""
+    if launch.parallel.tp > 1 and launch.spec.engine.offload != "none":
+        yield error(
+            f"weights that tp {launch.parallel.tp} has split cannot be offloaded",
+            "Use one or the other. Ulysses and ring do run with offloading.",
+            {"engine.offload": "none"},
+            {"parallel.tp": 1, "parallel.ulysses": launch.parallel.ulysses * launch.parallel.tp},
+        )
+
+
+@rule("pipeline-argument", backends=("diffusers",), source="diffusers pipelines/")
+def pipeline_argument(launch: Launch) -> Iterator[Problem]:
+    """For the diffusers backend, engine.args go to the pipeline's call, which takes only its own."""
+    family = launch.spec.model.family
+    if family not in PIPELINE_ARGS:
+        return
+    for name in launch.args:
+        if name not in PIPELINE_ARGS[family]:
+            near = get_close_matches(name[:80], PIPELINE_ARGS[family], 1)
+            yield error(
+                f"{launch.recipe.title}'s pipeline takes no {name[:80]}",
+                f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(PIPELINE_ARGS[family])}.",
+                {f"engine.args.{name}": None},
+            )
+    most, tokens = MAX_TEXT_TOKENS[family], launch.args.get("max-sequence-length", 1)
+    if type(tokens) is not int or not 1 <= tokens <= most:
+        yield error(
+            f"max-sequence-length is {str(tokens)[:80]}, and {launch.recipe.title} takes 1 to {most} tokens",
+            "Use a length in that range.",
+            {"engine.args.max-sequence-length": most},
+        )
