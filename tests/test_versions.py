@@ -49,7 +49,7 @@ def environment(tmp_path):
         (VLLM, {"torch": "2.8.0"}, {"vllm": "0.11.0"}),
         (ASCEND, {}, {"vllm": "0.23.0", "vllm_ascend": "0.23.0"}),
         (ASCEND, {"vllm": "0.11.0"}, {"vllm_ascend": "0.11.0"}),
-        (ASCEND, {"vllm": "0.34.0"}, {"vllm_ascend": "0.35.0rc1"}),
+        (ASCEND, {"vllm": "0.33.0"}, {"vllm_ascend": "0.35.0rc1"}),
         (ASCEND, {"vllm_ascend": "0.14.0rc1"}, {"vllm": "0.14.1"}),
         (ASCEND, {"torch_npu": "2.8.0"}, {"vllm": "0.13.0", "vllm_ascend": "0.13.0"}),
         (OMNI, {}, {"vllm": "0.30.0", "vllm_omni": "0.30.0"}),

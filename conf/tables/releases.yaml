@@ -69,7 +69,9 @@ vllm_ascend:
   "0.28.0rc1": {torch: 2.10.0, torch_npu: 2.10.0.post4}
   "0.29.0rc1": {also: [0.28.0], torch: 2.10.0, torch_npu: 2.10.0.post4}
   "0.30.0rc2": {also: [0.29.0], torch: 2.10.0, torch_npu: 2.10.0.post4, cann: 9.2.0}
-  "0.35.0rc1": {also: [0.33.0, 0.34.0], torch: 2.13.0, torch_npu: 2.13.0.post1, cann: 9.2.1}
+  "0.32.0rc1": {torch: 2.10.0, torch_npu: 2.10.0.post7, cann: 9.2.1}
+  "0.34.0rc1": {torch: 2.10.0, torch_npu: 2.10.0.post7, cann: 9.3.0}
+  "0.35.0rc1": {also: [0.33.0, 0.34.0], torch: 2.13.0, torch_npu: 2.13.0.post1, cann: 9.3.0}
 
 vllm_omni:  # each needs the vLLM of its own major.minor
   "0.11.0rc1":

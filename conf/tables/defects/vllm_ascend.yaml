@@ -1,0 +1,160 @@
+- code: ascend-image-load-crash
+  versions: ">=0.11.0rc0,<0.11.0rc3"
+  severity: warning
+  backends: [vllm]
+  when: {language.vision: true}
+  message: >-
+    under concurrent image requests the image embeddings can be one row off, which kills the server with
+    "aclnnIndexPutImpl failed" and a trace that points elsewhere
+  fix: Use vllm-ascend 0.11.0rc3 or later. To test for it, run workload=bench bench.images=1.
+  options: [{versions.vllm_ascend: 0.11.0}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/4430
+
+- code: ascend-v0-engine
+  versions: ">=0.10.0rc1,<0.12.0rc1"
+  severity: error
+  when: {spec.env.VLLM_USE_V1: "0"}
+  message: vllm-ascend has no V0 engine from 0.10
+  fix: Leave VLLM_USE_V1 out.
+  options: [{env.VLLM_USE_V1: null}]
+  source: &platform vllm_ascend/platform.py
+
+- code: ascend-pcp-with-dp
+  versions: ">=0.22.1rc1,<0.25.0rc1"
+  severity: error
+  when: {parallel.pcp: ">1", parallel.dp: ">1"}
+  message: vllm-ascend refuses pcp together with dp
+  fix: Keep one of them.
+  options: [{parallel.pcp: 1}, {parallel.dp: 1}]
+  source: *platform
+
+- code: ascend-pcp-with-pp
+  versions: ">=0.23.0rc1,<0.24.0rc1"
+  severity: warning
+  when: {parallel.pcp: ">1", parallel.pp: ">1"}
+  message: the release notes call pcp together with pp unsupported
+  fix: Keep one of them.
+  options: [{parallel.pcp: 1}, {parallel.pp: 1}]
+  source: vllm-ascend docs/source/user_guide/release_notes.md
+
+- code: ascend-pcp-removed
+  versions: ">=0.25.1rc1,<0.31"
+  severity: error
+  when: {parallel.pcp: ">1", spec.env.VLLM_USE_V2_MODEL_RUNNER: {not: "1"}}
+  message: pcp was taken out of this release's default model runner
+  fix: Leave it out, or use vllm-ascend 0.23.
+  options: [{parallel.pcp: 1}]
+  source: https://github.com/vllm-project/vllm-ascend/pull/12592
+
+- code: ascend-mtp-with-pp
+  versions: ">=0.22.1rc1,<0.24.0rc1"
+  severity: error
+  when:
+    parallel.pp: ">1"
+    args.speculative-config.method: {matches: mtp$}
+    args.kv-transfer-config.kv_role: {not: kv_producer}
+  message: MTP runs with pp only on a prefill node of a disaggregated deployment
+  fix: Keep one of them.
+  options: [{engine.args.speculative-config: null}]
+  source: *platform
+
+- code: ascend-speculative-tokens
+  versions: ">=0.11.0rc0,<0.27"
+  severity: error
+  when: {args.speculative-config.num_speculative_tokens: ">15"}
+  message: Ascend's attention operator decodes at most 16 tokens of a request at once, so 15 can be speculative
+  fix: Use fewer.
+  options: [{engine.args.speculative-config.num_speculative_tokens: 15}]
+  source: vllm_ascend/attention/attention_v1.py
+
+- code: ascend-sleep-allocator
+  versions: ">=0.7.3,<0.27"
+  severity: error
+  when: {args.enable-sleep-mode: true, spec.env.PYTORCH_NPU_ALLOC_CONF: {matches: "expandable_segments:True"}}
+  message: sleep mode's memory pool refuses expandable segments
+  fix: Leave PYTORCH_NPU_ALLOC_CONF out.
+  options: [{env.PYTORCH_NPU_ALLOC_CONF: null}]
+  source: vllm_ascend/device_allocator/camem.py
+
+- code: ascend-prefix-block-size
+  versions: ">=0.7.3,<0.8"
+  severity: error
+  when: {args.enable-prefix-caching: true, args.block-size: [8, 16, 32, 64]}
+  message: prefix caching needs a block size of 128 in this release
+  fix: Use 128.
+  options: [{engine.args.block-size: 128}]
+  source: *platform
+
+- code: ascend-xlite-with-pp
+  versions: ">=0.12.0rc1"
+  severity: error
+  when: {args.additional-config.xlite_graph_config.enabled: true, parallel.pp: ">1"}
+  message: Xlite graphs cannot be used with pp
+  fix: Keep one of them.
+  options: &without_xlite [{engine.args.additional-config.xlite_graph_config: null}]
+  source: &config vllm_ascend/ascend_config.py
+
+- code: ascend-xlite-speculative
+  versions: ">=0.12.0rc1,<0.23.0rc1"
+  severity: error
+  when: {args.additional-config.xlite_graph_config.enabled: true, args.speculative-config: true}
+  message: Xlite graphs cannot be used with speculative decoding in this release
+  fix: Keep one of them.
+  options: *without_xlite
+  source: *config
+
+- code: ascend-dynamic-eplb-variable
+  versions: ">=0.15.0rc1,<0.31"
+  severity: error
+  when:
+    args.additional-config.eplb_config.dynamic_eplb: true
+    spec.env.DYNAMIC_EPLB: {not: {matches: "^(true|1)$"}}
+    spec.env.EXPERT_MAP_RECORD: {not: "true"}
+  message: dynamic_eplb needs the variable DYNAMIC_EPLB too
+  fix: Set it.
+  options: [{env.DYNAMIC_EPLB: "true"}]
+  source: *config
+
+- code: ascend-upstream-eplb
+  versions: ">=0.27.1rc1,<0.31"
+  severity: error
+  when: {args.enable-eplb: true, spec.env.VLLM_USE_V2_MODEL_RUNNER: {not: "1"}}
+  message: vLLM's own expert load balancing runs on Ascend only with the V2 model runner
+  fix: Turn that runner on, or use eplb_config in --additional-config.
+  options: [{env.VLLM_USE_V2_MODEL_RUNNER: "1"}]
+  source: *platform
+
+- code: ascend-fused-mc2-hierarchy
+  versions: ">=0.18.0rc1,<0.26.0rc1"
+  severity: error
+  when: {args.additional-config.enable_mc2_hierarchy_comm: true, spec.env.VLLM_ASCEND_ENABLE_FUSED_MC2: ["1", "2"]}
+  message: fused MC2 cannot be used with hierarchical communication
+  fix: Keep one of them.
+  options: [{env.VLLM_ASCEND_ENABLE_FUSED_MC2: null}]
+  source: *platform
+
+- code: ascend-chunk-profiling-without-pp
+  versions: ">=0.19.1rc1,<0.31"
+  severity: error
+  when: {args.additional-config.profiling_chunk_config.enabled: true, parallel.pp: 1}
+  message: profiling_chunk_config sizes the chunks of a pipeline, so it needs pp above 1
+  fix: Leave it out.
+  options: [{engine.args.additional-config.profiling_chunk_config: null}]
+  source: *config
+
+- code: ascend-310p-graphs
+  versions: ">=0.9.1rc1,<0.15.0rc1"
+  severity: warning
+  when: {hardware.device.series: 310P, args.enforce-eager: false, spec.engine.cudagraph_mode: {not: NONE}}
+  message: this release supports the 310P in eager mode only
+  fix: Use eager mode.
+  options: [{engine.args.enforce-eager: true}]
+  source: vllm-ascend 0.10.0rc1 docs/source/tutorials/single_node_300i.md
+
+- code: ascend-310p-unmaintained
+  versions: ">=0.10.1rc1,<0.14.0rc1"
+  severity: warning
+  when: {hardware.device.series: 310P}
+  message: support for the 310P lapsed after 0.10.0rc1, and came back in 0.14
+  fix: Use vllm-ascend 0.10.0rc1, or 0.18.0 and later.
+  source: vllm-ascend docs/source/user_guide/release_notes.md

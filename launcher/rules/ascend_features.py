@@ -1,0 +1,165 @@
+"""vllm-ascend's --additional-config, its variables, and what disaggregated serving needs of them."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from launcher.backends.vllm.settings import number, section, switched_on, whole
+from launcher.config.edit import value_at
+from launcher.findings import Problem, error, note, warning
+from launcher.launch import Launch
+from launcher.rules.ascend_devices import NPU
+from launcher.rules.ascend_graphs import CONFIG, PLATFORM, VLLM, additional
+from launcher.rules.base import rule
+from launcher.tables import table
+
+KEY = "engine.args.additional-config"
+REMOVED_IN_0_12 = ("torchair_graph_config", "ascend_scheduler_config")
+SPLIT_MODULES = ("oproj", "lmhead", "embedding", "mlp")
+USUAL_BLOCK = 128
+
+
+@rule("ascend-config-key", backends=VLLM, platforms=NPU, source=CONFIG)
+def ascend_config_key(launch: Launch) -> Iterator[Problem]:
+    """From 0.27.1, vllm-ascend refuses an unknown key of --additional-config. Before, it ignores one."""
+    given = section(launch, "additional-config")
+    if not given:
+        return
+    keys, until = table("ascend")["keys"], table("ascend")["keys_until"]
+    for key in given:
+        if key in keys or (key in until and launch.runs(f"vllm_ascend<{until[key]}")) or "<" in key:
+            continue
+        close = get_close_matches(key, keys, n=1, cutoff=0.9)
+        fix = f"Did you mean {close[0]}?" if close else "Leave it out."
+        drop = {f"{KEY}.{key}": None}
+        if launch.runs("vllm_ascend>=0.27.1rc1"):
+            # No source was at hand for the releases in between, which may have keys of their own.
+            unread = launch.runs("vllm_ascend>=0.30.0,<0.35.0rc1") or launch.runs("vllm_ascend>0.35.0rc1")
+            report = warning if unread and key not in REMOVED_IN_0_12 else error
+            yield report(f"this release refuses the key {key} in --additional-config", fix, drop)
+        elif (
+            key in REMOVED_IN_0_12
+            and launch.runs("vllm_ascend>=0.12.0rc1")
+            and additional(launch, f"{key}.enabled")
+        ):
+            yield warning(f"{key} was removed in 0.12, so enabling it has no effect", fix, drop)
+
+
+@rule("ascend-variable-removed", backends=VLLM, platforms=NPU, source="vllm_ascend/envs.py")
+def ascend_variable_removed(launch: Launch) -> Iterator[Problem]:
+    """This release no longer reads a tuning variable. Most moved into --additional-config."""
+    for name, value in launch.spec.env.items():
+        if name.startswith("VLLM_ASCEND_") and value != "0":
+            until, key = table("ascend")["variables_until"].get(name, (None, None))
+            if until and launch.runs(f"vllm_ascend>={until}"):
+                fix = f"Set {key} in --additional-config." if key else ""
+                yield note(f"{name} has no effect from vllm-ascend {until}", fix)
+
+
+def _role(launch: Launch) -> str | None:
+    return section(launch, "kv-transfer-config").get("kv_role")
+
+
+def _scheduling(launch: Launch, key: str) -> bool:
+    return bool(additional(launch, key) or additional(launch, f"scheduler_config.{key}"))
+
+
+@rule(
+    "ascend-kv-role",
+    backends=VLLM,
+    platforms=NPU,
+    versions="vllm_ascend>=0.13.0rc2",
+    source=f"{PLATFORM}; {CONFIG}",
+)
+def ascend_kv_role(launch: Launch) -> Iterator[Problem]:
+    """Some features run only on a prefill node, only on a decode node, or only where one node does both."""
+    if "kv-transfer-config" in launch.args and not _role(launch):
+        return
+    role, from_0_18 = _role(launch), launch.runs("vllm_ascend>=0.18.0")
+    apart, variable = role in ("kv_producer", "kv_consumer"), "VLLM_ASCEND_BALANCE_SCHEDULING"
+    by_variable = switched_on(launch, variable) and launch.runs("vllm_ascend>=0.18.0,<0.27.0rc1")
+    by_key = _scheduling(launch, "enable_balance_scheduling") and launch.runs("vllm_ascend>=0.20.2rc1")
+    refused = {
+        f"env.{variable}": apart and by_variable and additional(launch, "enable_balance_scheduling") is None,
+        f"{KEY}.enable_balance_scheduling": apart and by_key,
+        f"{KEY}.recompute_scheduler_enable": from_0_18
+        and not apart
+        and _scheduling(launch, "recompute_scheduler_enable"),
+        f"{KEY}.enable_kv_nz": role in (None, "kv_producer") and additional(launch, "enable_kv_nz"),
+        f"{KEY}.layer_sharding": role != "kv_producer"
+        and launch.runs("vllm_ascend>=0.18.0,<0.24.0rc1")
+        and additional(launch, "layer_sharding"),
+    }
+    for key in (key for key, is_refused in refused.items() if is_refused):
+        where = f"on a node with kv_role {role}" if role else "without disaggregated prefill and decode"
+        yield error(f"{key.rpartition('.')[2]} is refused {where}", "Leave it out.", {key: None})
+
+
+@rule(
+    "ascend-kv-transfer",
+    backends=VLLM,
+    platforms=NPU,
+    versions="vllm_ascend>=0.12.0rc1",
+    source="vllm_ascend/utils.py",
+)
+def ascend_kv_transfer(launch: Launch) -> Iterator[Problem]:
+    """The connector's own statement of this node's degrees must be true.
+
+    With dcp, the KV cache must also be dealt out in whole blocks.
+    """
+    role, parallel, shape = _role(launch), launch.parallel, launch.language
+    sides = {"kv_producer": ["prefill"], "kv_consumer": ["decode"], "kv_both": ["prefill", "decode"]}
+    for side in sides.get(str(role), ()):
+        for axis in ("tp", "dp"):
+            key = f"kv_connector_extra_config.{side}.{axis}_size"
+            stated, real = (
+                whole(value_at(section(launch, "kv-transfer-config"), key)),
+                getattr(parallel, axis),
+            )
+            if stated not in (None, real):
+                yield error(
+                    f"the connector states {side} {axis}_size {stated}, and this node runs {axis} {real}",
+                    "Make them equal, on every node.",
+                    {f"engine.args.kv-transfer-config.{key}": real},
+                )
+    flags = ("cp-kv-cache-interleave-size", "dcp-kv-cache-interleave-size")
+    plain = (
+        shape and not shape.hybrid and "index_topk" not in shape.config and launch.runs("vllm_ascend<0.27")
+    )
+    if role and parallel.dcp > 1 and plain and not any((number(launch, flag) or 1) > 1 for flag in flags):
+        yield error(
+            f"with KV transfer, dcp needs an interleave size equal to the block size of {USUAL_BLOCK}, not 1",
+            "Set it.",
+            {f"engine.args.{flags[0]}": number(launch, "block-size") or USUAL_BLOCK},
+        )
+
+
+@rule("ascend-module-tp", backends=VLLM, platforms=NPU, versions="vllm_ascend>=0.12.0rc1", source=CONFIG)
+def ascend_module_tp(launch: Launch) -> Iterator[Problem]:
+    """finegrained_tp_config splits single modules over the dp ranks, so each size must divide dp."""
+    for module in SPLIT_MODULES:
+        key = f"finegrained_tp_config.{module}_tensor_parallel_size"
+        size = whole(additional(launch, key)) or 1
+        if size > 1 and launch.parallel.dp % size and launch.parallel.pcp == 1:
+            message = f"{module}_tensor_parallel_size {size} does not divide dp {launch.parallel.dp}"
+            yield error(message, "Use a size that divides it.", {f"{KEY}.{key}": None})
+
+
+@rule("ascend-dcp", backends=VLLM, platforms=NPU, source=PLATFORM)
+def ascend_dcp(launch: Launch) -> Iterator[Problem]:
+    """From 0.35, dcp is only for MLA models. For sparse attention it must span all of tp, from 0.23."""
+    shape, parallel = launch.language, launch.parallel
+    if parallel.dcp == 1 or not shape:
+        return
+    sparse = "index_topk" in shape.config and "compress_ratios" not in shape.config
+    if sparse and parallel.pcp == 1 and parallel.dcp != parallel.tp and launch.runs("vllm_ascend>=0.23.0rc1"):
+        message = f"for sparse attention, dcp {parallel.dcp} must equal tp {parallel.tp}"
+        yield error(message, "Make them equal.", {"parallel.dcp": parallel.tp}, {"parallel.dcp": 1})
+    # A few models have dcp on a prefill node alone.
+    elif not (shape.mla or sparse or _role(launch) == "kv_producer") and launch.runs(
+        "vllm_ascend>=0.35.0rc1"
+    ):
+        yield (error if launch.runs("vllm_ascend<0.36") else warning)(
+            "this release has dcp only for MLA models",
+            "Leave it out, or use vllm-ascend 0.23.",
+            {"parallel.dcp": 1},
+        )
