@@ -15,8 +15,9 @@ def full_graph_hazard(launch: Launch) -> str | None:
     flash_attention = attention_backend(launch) in ("", "FLASH_ATTN")
     if launch.runs("vllm<0.20") and launch.language and not uses_mla(launch) and flash_attention:
         return "replays a stale length tensor in FlashAttention, so the output is wrong without any error"
-    if launch.runs("vllm<0.24") and word(launch, "dcp-comm-backend") == "a2a":
+    if launch.runs("vllm>=0.21,<0.24") and word(launch, "dcp-comm-backend") == "a2a":
         return "crashes in the a2a exchange"
-    if launch.runs("vllm<0.23") and section(launch, "speculative-config"):
-        return "corrupts the output of speculative decoding"
+    sparse = launch.language and launch.language.sparse_mla
+    if launch.runs("vllm<0.25") and sparse and section(launch, "speculative-config"):
+        return "corrupts the output of speculative decoding (MTP) without any error"
     return None

@@ -33,6 +33,11 @@ def own_balancer(args: dict[str, Any]) -> bool:
     return hybrid or any(args.get(flag, False) is not False for flag in BALANCER_FLAGS)
 
 
+def holds_whole_replicas(launch: Launch) -> bool:
+    """Whether the nodes are joined by the dp flags, as against --nnodes."""
+    return launch.parallel.dp % launch.spec.platform.nodes == 0 and (number(launch, "nnodes") or 1) == 1
+
+
 def flags_by_node(launch: Launch, flags: dict[str, Any]) -> dict[int, dict[str, Any]]:
     """The flags of each node that runs a command."""
     nodes = launch.spec.platform.nodes
@@ -41,8 +46,7 @@ def flags_by_node(launch: Launch, flags: dict[str, Any]) -> dict[int, dict[str, 
     if nodes == 1 or own_balancer(launch.args):
         return {0: flags}
     shared = {flag: value for flag, value in flags.items() if flag not in PER_NODE_FLAGS}
-    whole_replicas = launch.parallel.dp % nodes == 0 and (number(launch, "nnodes") or 1) == 1
-    placed = _replica_flags if whole_replicas else _rank_flags
+    placed = _replica_flags if holds_whole_replicas(launch) else _rank_flags
     by_node = {node: shared | placed(launch, node) for node in range(nodes)}
     for node in range(1, nodes):
         by_node[node]["headless"] = True
@@ -53,10 +57,9 @@ def flags_by_node(launch: Launch, flags: dict[str, Any]) -> dict[int, dict[str, 
 def _ray_flags(launch: Launch) -> dict[str, Any]:
     if not launch.spec.cluster.ray:
         return {}
-    if launch.parallel.dp == 1:
-        return {"distributed-executor-backend": "ray"}
     local = max(1, launch.parallel.dp // launch.spec.platform.nodes)
-    return {"data-parallel-backend": "ray", "data-parallel-size-local": local}
+    replicas = {"data-parallel-backend": "ray", "data-parallel-size-local": local}
+    return {"distributed-executor-backend": "ray"} | (replicas if launch.parallel.dp > 1 else {})
 
 
 def _replica_flags(launch: Launch, node: int) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def switched_on(launch: Launch, variable: str) -> bool:
 def attention_backend(launch: Launch) -> str:
     """The backend that the user names, or "" where vLLM chooses."""
     named = word(launch, "attention-backend") or section(launch, "attention-config").get("backend")
-    if not named and launch.runs("vllm<0.15"):
+    if not named and launch.runs("vllm<0.14"):
         named = launch.spec.env.get("VLLM_ATTENTION_BACKEND")
     name = str(named or "").upper().removesuffix("_VLLM_V1")
     return "" if name == "AUTO" else name
@@ -60,3 +60,30 @@ def graph_mode(launch: Launch) -> str:
     if level == "0" or not compiles or compilation.get("use_cudagraph") is False:
         return "NONE"
     return "PIECEWISE" if level == "1" or launch.runs("vllm<0.11.0rc0") else "FULL_AND_PIECEWISE"
+
+
+def capability(launch: Launch) -> float | None:
+    return launch.hardware.device.capability if launch.platform == "cuda" else None
+
+
+def kv_cache_dtype(launch: Launch) -> str:
+    return word(launch, "kv-cache-dtype") or "auto"
+
+
+def chosen_dtype(launch: Launch) -> str | None:
+    """The dtype that the user names, by its long name."""
+    name = (launch.spec.engine.dtype or "auto").lower()
+    return {"auto": None, "half": "float16", "float": "float32"}.get(name, name)
+
+
+def takes_media(launch: Launch, *kinds: str) -> bool:
+    """Whether a request may hold one of these kinds of media. If none may, their tower is not built."""
+    limits = section(launch, "limit-mm-per-prompt")
+    counts = [limit.get("count") if isinstance(limit, dict) else limit for limit in map(limits.get, kinds)]
+    return not launch.args.get("language-model-only") and any(count != 0 for count in counts)
+
+
+def expert_ranks(launch: Launch) -> int:
+    """The ranks that share the experts: whole ones with ep, else a slice of each."""
+    parallel = launch.parallel
+    return parallel.tp * parallel.pcp * parallel.dp

@@ -1,0 +1,82 @@
+- code: dcp-flashmla-crash
+  versions: ">=0.11.0rc0,<0.11.1rc1"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    parallel.dcp: ">1"
+    language.mla: true
+    hardware.device.capability: 9.0
+    spec.env.VLLM_ATTENTION_BACKEND: [false, FLASHMLA]
+  message: >-
+    with dcp on Hopper, vLLM 0.11.0 dies while starting, in every graph mode: FlashMLA's output has a dimension
+    more than the merge kernel expects ("got multiple values for argument 'HEAD_DIM'")
+  fix: Upgrade to vLLM 0.11.1 or later, or drop dcp.
+  options: [{parallel.dcp: 1}]
+  source: https://github.com/vllm-project/vllm/pull/26509
+
+- &prefix_cache
+  code: dcp-prefix-cache
+  versions: ">=0.11.0rc0,<0.11.1rc1"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    parallel.dcp: ">1"
+    args.enable-prefix-caching: {not: {matches: "^False$"}}
+  message: >-
+    before vLLM 0.11.1 the prefix cache's hashes ignore dcp, so a request can be answered from the context of
+    another
+  fix: Upgrade to vLLM 0.11.1 or later, or turn prefix caching off.
+  options: [{engine.args.enable-prefix-caching: false}]
+  source: vllm v1/engine/core.py, the block size of the request hasher
+
+# The same code, where no report shows the fault.
+- <<: *prefix_cache
+  code: dcp-prefix-cache-risk
+  versions: ">=0.10.2,<0.11.0rc0"
+  severity: warning
+
+- code: dcp-triton-mla-drift
+  versions: ">=0.21,<0.24"
+  severity: warning
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    parallel.dcp: ">1"
+    language.mla: true
+    hardware.device.capability: ["<9", ">=12"]
+  message: >-
+    with dcp, Triton MLA (this chip's backend) is reported to drift into unrelated text or gibberish on long
+    prompts in vLLM 0.21 to 0.23
+  fix: Check long answers against a run without dcp, or drop dcp.
+  options: [{parallel.dcp: 1}]
+  source: https://github.com/vllm-project/vllm/issues/41623
+
+- code: dcp-sparse-mla-noise
+  versions: ">=0.28,<0.30"
+  severity: warning
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    parallel.dcp: ">1"
+    language.sparse_mla: true
+    hardware.device.capability: ">=10"
+  message: >-
+    with dcp, sparse MLA on Blackwell is reported to crash in vLLM 0.28 and to return random tokens in 0.29
+  fix: Use vLLM 0.27, or drop dcp.
+  options: [{parallel.dcp: 1}]
+  source: https://github.com/vllm-project/vllm/issues/54300
+
+- code: dcp-flashinfer-output
+  versions: ">=0.13,<0.20"
+  severity: warning
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    parallel.dcp: ">1"
+    args.attention-backend: FLASHINFER
+  message: with dcp, FlashInfer is reported to give wrong output for models without MLA
+  fix: Use FlashAttention with piecewise graphs, or a later release.
+  options: [{engine.args.attention-backend: FLASH_ATTN, engine.cudagraph_mode: PIECEWISE}]
+  source: https://github.com/vllm-project/vllm/issues/36503

@@ -1,0 +1,196 @@
+"""Speculative decoding, LoRA, asynchronous scheduling and attention backends."""
+
+import re
+from collections.abc import Iterator
+
+from launcher.backends.vllm.settings import (
+    attention_backend,
+    capability,
+    number,
+    section,
+    uses_mla,
+    whole,
+    word,
+)
+from launcher.backends.vllm.support import lacks
+from launcher.findings import Changes, Problem, error
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+NO_SPECULATION: Changes = {"engine.args.speculative-config": None}
+WITHOUT_MTP = ("llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "gpt_oss")
+NOT_A_PLAIN_DRAFT = re.compile(r"eagle|medusa|mtp|nextn|specul|accelerator|ngram|suffix", re.I)
+MTP_CLASS = {
+    "deepseek_v3": "DeepSeekMTPModel",
+    "deepseek_v32": "DeepSeekMTPModel",
+    "glm_moe_dsa": "DeepSeekMTPModel",
+    "glm4_moe": "Glm4MoeMTPModel",
+    "glm4_moe_lite": "Glm4MoeLiteMTPModel",
+    "ernie4_5_moe": "ErnieMTPModel",
+    "mimo": "MiMoMTPModel",
+    "nemotron_h": "NemotronHMTPModel",
+    "qwen3_next": "Qwen3NextMTP",
+    "qwen3_5": "Qwen3_5MTP",
+    "qwen3_5_moe": "Qwen3_5MoeMTP",
+}
+# The compute capabilities that a backend has kernels for, from the first to below the second.
+BACKEND_CHIPS = {
+    "FLASH_ATTN": (8, 99),
+    "FLASHINFER": (7.5, 99),
+    "FLASH_ATTN_MLA": (9, 10),
+    "FLASHMLA": (9, 11),
+    "FLASHMLA_SPARSE": (9, 11),
+    "CUTLASS_MLA": (10, 11),
+    "FLASHINFER_MLA": (10, 11),
+}
+PLAIN_BACKENDS = ("FLASH_ATTN", "FLASHINFER", "TRITON_ATTN", "FLEX_ATTENTION")
+
+
+def _speculative_fault(launch: Launch) -> tuple[str, Changes] | None:
+    """What is wrong with the config itself, and the fields that mend it."""
+    config, tp = section(launch, "speculative-config"), launch.parallel.tp
+    tokens, draft_tp = config.get("num_speculative_tokens"), whole(config.get("draft_tensor_parallel_size"))
+    least, most = whole(config.get("prompt_lookup_min")), whole(config.get("prompt_lookup_max"))
+    method, drafts = str(config.get("method")), bool(config.get("model"))
+    if (
+        (tokens is None and not drafts and re.search("ngram|mtp", method))
+        or (whole(tokens) or 0) < 0
+        or tokens == 0
+    ):
+        return "needs a positive num_speculative_tokens", {"num_speculative_tokens": 1}
+    if "tensor_parallel_size" in config and launch.runs("vllm>=0.15"):
+        return "has no tensor_parallel_size, only draft_tensor_parallel_size", {"tensor_parallel_size": None}
+    if draft_tp not in (None, 1, tp) and "ngram" not in method:
+        return f"takes a draft tp of 1 or {tp}, not {draft_tp}", {"draft_tensor_parallel_size": None}
+    if method == "ngram" and least and most and least > most:
+        return f"has prompt_lookup_min {least} above prompt_lookup_max {most}", {"prompt_lookup_max": least}
+    return None
+
+
+@rule("speculative-config", backends=("vllm",), source="vllm config/speculative.py")
+def speculative_config(launch: Launch) -> Iterator[Problem]:
+    """Speculative decoding needs its number of tokens, and its draft runs on one rank or on all of tp."""
+    if section(launch, "speculative-config") and (fault := _speculative_fault(launch)):
+        changes = {f"engine.args.speculative-config.{field}": value for field, value in fault[1].items()}
+        yield error(f"--speculative-config {fault[0]}", "Correct it.", changes, NO_SPECULATION)
+
+
+@rule("speculative-unsupported", backends=("vllm",), source="vllm config/speculative.py, engine/arg_utils.py")
+def speculative_unsupported(launch: Launch) -> Iterator[Problem]:
+    """MTP needs a checkpoint with MTP layers. A plain draft model works before 0.10 and from 0.15.
+
+    Before 0.30 the draft inherits pp, which most MTP classes lack.
+    """
+    config, shape, pp = section(launch, "speculative-config"), launch.language, launch.parallel.pp
+    if not config:
+        return
+    method, draft = str(config.get("method") or ""), str(config.get("model") or "")
+    other_model = draft not in ("", launch.spec.model.path) and not NOT_A_PLAIN_DRAFT.search(draft)
+    mtp = shape is not None and method.endswith("mtp")
+    if launch.runs("vllm>=0.10,<0.15") and (method == "draft_model" or (other_model and not method)):
+        why = "this release has none with a plain draft model, only with EAGLE, MTP, Medusa or n-grams"
+    elif shape and mtp and not draft and shape.model_type in WITHOUT_MTP:
+        why = f"{shape.model_type} has no MTP layers"
+    elif (
+        shape
+        and mtp
+        and pp > 1
+        and launch.runs("vllm<0.30")
+        and lacks(launch, "pp", MTP_CLASS.get(shape.model_type, ""))
+    ):
+        why = f"the MTP draft inherits pp {pp}, and its class has no pipeline parallelism in this release"
+    else:
+        return
+    yield error(f"speculative decoding cannot start: {why}", "Turn it off.", NO_SPECULATION)
+
+
+@rule(
+    "async-scheduling",
+    backends=("vllm",),
+    platforms=("cuda", "cpu"),
+    source="vllm config/vllm.py, __post_init__; engine/arg_utils.py",
+)
+def async_scheduling(launch: Launch) -> Iterator[Problem]:
+    """Asked for by name, asynchronous scheduling refuses what it cannot do. By default it steps aside."""
+    if launch.args.get("async-scheduling") is not True:
+        return
+    speculation = section(launch, "speculative-config")
+    method = speculation.get("method")
+    ray = word(launch, "distributed-executor-backend") == "ray" or launch.spec.cluster.ray
+    conflicts = (
+        ("vllm<0.15", launch.parallel.pp > 1, "pp"),
+        ("vllm<0.11.1", speculation, "speculative decoding"),
+        ("vllm<0.33", method in ("ngram", "suffix", "medusa"), f"speculative decoding by {method}"),
+        ("vllm<0.16", method == "draft_model", "a draft model"),
+        ("vllm<0.33", speculation.get("disable_padded_drafter_batch"), "disable_padded_drafter_batch"),
+        ("vllm>=0.11.1,<0.18", ray, "the Ray executor"),
+    )
+    if conflict := next((what for span, met, what in conflicts if met and launch.runs(span)), None):
+        message = f"this release cannot schedule asynchronously with {conflict}"
+        yield error(message, "Drop --async-scheduling.", {"engine.args.async-scheduling": None})
+
+
+@rule("lora", backends=("vllm",), source="vllm config/lora.py, v1/worker/lora_model_runner_mixin.py")
+def lora(launch: Launch) -> Iterator[Problem]:
+    """Adapters need --enable-lora, a model class that takes them, and limits that vLLM has kernels for."""
+    shape = launch.language
+    if not launch.args.get("enable-lora"):
+        if launch.args.get("lora-modules"):
+            message = "--lora-modules names adapters, and LoRA is off"
+            yield error(message, "Turn it on.", {"engine.args.enable-lora": True})
+        return
+    if shape and lacks(launch, "lora", shape.architecture):
+        off: Changes = {
+            f"engine.args.{flag}": None for flag in ("enable-lora", "lora-modules") if flag in launch.args
+        }
+        message = f"{shape.architecture} takes no LoRA adapters in this release"
+        yield error(message, "Merge the adapter into the weights, or use a later release.", off)
+    rank = number(launch, "max-lora-rank")
+    largest = 512 if launch.runs("vllm>=0.8") else 256 if launch.runs("vllm>=0.5.5") else 64
+    ranks = [allowed for allowed in (8, 16, 32, 64, 128, 256, 320, 512) if allowed <= largest]
+    if rank is not None and rank not in ranks and launch.runs("vllm<0.11.1"):  # later, the parser lists them
+        nearest = next((allowed for allowed in ranks if allowed > rank), largest)
+        message = f"--max-lora-rank must be one of {', '.join(map(str, ranks))}, not {rank}"
+        yield error(message, "Round it up.", {"engine.args.max-lora-rank": nearest})
+    held, active = number(launch, "max-cpu-loras"), number(launch, "max-loras") or 1
+    if held and 0 < held < active:
+        message = f"--max-cpu-loras {held} is below --max-loras {active}"
+        yield error(message, "Raise it.", {"engine.args.max-cpu-loras": active})
+
+
+def _backend_conflict(launch: Launch, named: str) -> str | None:
+    chip, (least, below) = capability(launch), BACKEND_CHIPS.get(named, (0, 99))
+    if chip and not least <= chip < below:
+        return f"it has no kernels for {launch.hardware.device.name} (compute capability {chip})"
+    if named == "XFORMERS" and launch.runs("vllm>=0.12"):
+        return "it was removed in 0.12"
+    if uses_mla(launch) and named in PLAIN_BACKENDS:
+        return "the model needs an MLA backend"
+    if launch.language and launch.language.heads and not uses_mla(launch) and "MLA" in named:
+        return "the model has no MLA"
+    return None
+
+
+@rule(
+    "attention-backend",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.11.1",
+    source="vllm platforms/cuda.py, get_attn_backend_cls; v1/attention/backends/",
+)
+def attention_backend_fits(launch: Launch) -> Iterator[Problem]:
+    """A backend that is asked for by name must suit the chip and the model: vLLM does not fall back.
+
+    Sparse MLA has backends only from Hopper on.
+    """
+    named, chip, shape = attention_backend(launch), capability(launch), launch.language
+    if named and (why := _backend_conflict(launch, named)):
+        places: list[Changes] = [
+            {"engine.args.attention-backend": None},
+            {"engine.args.attention-config.backend": None},
+            {"env.VLLM_ATTENTION_BACKEND": None},
+        ]
+        yield error(f"the attention backend {named} cannot be used: {why}", "Let vLLM choose.", *places)
+    elif shape and shape.sparse_mla and uses_mla(launch) and chip and chip < 9 and launch.runs("vllm<0.31"):
+        message = f"sparse MLA has no attention backend for {launch.hardware.device.name} in this release"
+        yield error(message, "Use Hopper or Blackwell.")

@@ -1,0 +1,141 @@
+"""The context length, and the tokens and sequences of one step."""
+
+import re
+from collections.abc import Iterator
+
+from launcher.backends.vllm.settings import number, section, switched_on, takes_media, whole
+from launcher.facts.context import allowed_context, default_context
+from launcher.findings import Changes, Problem, error, warning
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+BUDGET = "max-num-batched-tokens"
+SMALL_BUDGET = 2048
+LEAST_DEFAULT_SEQUENCES = 128
+V0_CHUNKS_ABOVE = 32768
+# 32 frames of 70 tokens, each with 8 of framing.
+GEMMA4_VIDEO_TOKENS = 2496
+
+
+def served_context(launch: Launch) -> int | None:
+    if "max-model-len" in launch.args:  # auto, or malformed
+        return None
+    shape = launch.language
+    return launch.spec.engine.max_model_len or (default_context(launch, shape) if shape else None)
+
+
+def _budget(tokens: int) -> Changes:
+    return {f"engine.args.{BUDGET}": tokens}
+
+
+def _step_tokens(launch: Launch) -> int | None:
+    """The step's budget where it is given, or is the small default of cards below 70 GiB and of the A100."""
+    if BUDGET in launch.args:
+        return number(launch, BUDGET)
+    device = launch.hardware.device
+    small = (device.memory_gib or 70) < 69 or re.match("A100", device.name, re.I)
+    plain = launch.args.get("enable-chunked-prefill") is not False and "performance-mode" not in launch.args
+    return (
+        SMALL_BUDGET if launch.platform == "cuda" and small and plain and launch.runs("vllm>=0.11") else None
+    )
+
+
+@rule("context-too-long", backends=("vllm",), source="vllm config/model.py, _get_and_verify_max_len")
+def context_too_long(launch: Launch) -> Iterator[Problem]:
+    """The context cannot exceed what the model's config allows, after any rope scaling.
+
+    VLLM_ALLOW_LONG_MAX_MODEL_LEN only silences the check: positions past the limit crash or give nonsense.
+    """
+    asked = launch.spec.engine.max_model_len
+    allowed = asked and launch.language and allowed_context(launch, launch.language)
+    if not (asked and allowed) or asked <= allowed:
+        return
+    message = f"a context of {asked} is past the {allowed} that the model's config allows"
+    fix, option = "Lower it, or add rope scaling with --hf-overrides.", {"engine.max_model_len": allowed}
+    if switched_on(launch, "VLLM_ALLOW_LONG_MAX_MODEL_LEN"):
+        yield warning(f"{message}; it starts, and a request that long can kill the engine", fix, option)
+    else:
+        yield (warning if launch.model.guessed else error)(message, fix, option)
+
+
+def _prefills_whole(launch: Launch, context: int) -> bool:
+    chunked = launch.args.get("enable-chunked-prefill")
+    if launch.runs("vllm>=0.11.1"):
+        return chunked is False
+    # Until then, V1 chunks whatever it is told.
+    v1 = (
+        switched_on(launch, "VLLM_USE_V1")
+        if launch.runs("vllm<0.8")
+        else launch.spec.env.get("VLLM_USE_V1") != "0"
+    )
+    unchunked = chunked is False or (chunked is None and context <= V0_CHUNKS_ABOVE)
+    return launch.platform == "cuda" and not v1 and unchunked
+
+
+@rule("batch-tokens", backends=("vllm",), source="vllm config/scheduler.py, verify_max_model_len")
+def batch_tokens(launch: Launch) -> Iterator[Problem]:
+    """One step must have room for a token of every sequence, and without chunked prefill for a whole context.
+
+    With both LoRA and speculative decoding, it needs room for every sequence's draft too.
+    """
+    tokens, sequences = _step_tokens(launch), number(launch, "max-num-seqs")
+    if not tokens or (BUDGET not in launch.args and launch.language and launch.language.vision):
+        return
+    if sequences is None and launch.runs("vllm<0.10") and launch.platform == "cuda":
+        sequences = LEAST_DEFAULT_SEQUENCES
+    drafted = whole(section(launch, "speculative-config").get("num_speculative_tokens")) or 0
+    each = 1 + drafted if launch.args.get("enable-lora") and launch.runs("vllm>=0.11.1") else 1
+    context = served_context(launch)
+    if BUDGET in launch.args and context and tokens < context and _prefills_whole(launch, context):
+        yield error(
+            f"without chunked prefill, a step of {tokens} tokens cannot hold the context of {context}",
+            "Chunk the prefill, or raise the step's tokens.",
+            {"engine.args.enable-chunked-prefill": True},
+            _budget(context),
+        )
+    elif sequences and tokens < sequences * each:
+        drafts = f" of {each} tokens each" if each > 1 else ""
+        message = f"a step of {tokens} tokens cannot hold {sequences} sequences{drafts}"
+        yield error(message, "Raise the step's tokens.", _budget(sequences * each))
+
+
+@rule(
+    "prefill-threshold",
+    backends=("vllm",),
+    versions="vllm>=0.27",
+    source="vllm config/scheduler.py, verify_max_model_len",
+)
+def prefill_threshold(launch: Launch) -> Iterator[Problem]:
+    """The length from which a prefill counts as long cannot exceed the context."""
+    threshold = number(launch, "long-prefill-token-threshold")
+    if threshold and (context := served_context(launch)) and threshold > context:
+        message = f"--long-prefill-token-threshold {threshold} is past the context of {context}"
+        yield error(message, "Lower it.", {"engine.args.long-prefill-token-threshold": context})
+
+
+@rule(
+    "batch-media",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.20",
+    source="vllm v1/core/encoder_cache_manager.py, model_executor/models/gemma4_mm.py",
+)
+def batch_media(launch: Launch) -> Iterator[Problem]:
+    """Where a picture's or a video's tokens attend to each other both ways, one step must hold them all.
+
+    Gemma 4's longest video takes 2496. From 0.22, vLLM raises its default budget to that by itself.
+    """
+    shape = launch.language
+    if not (shape and shape.model_type == "gemma4" and takes_media(launch, "video")):
+        return
+    if shape.config.get("use_bidirectional_attention") != "vision" or "video" in section(
+        launch, "media-io-kwargs"
+    ):
+        return
+    tokens = _step_tokens(launch) if BUDGET in launch.args or launch.runs("vllm<0.22") else None
+    if tokens and tokens < GEMMA4_VIDEO_TOKENS:
+        yield (error if launch.runs("vllm<0.22") else warning)(
+            f"one video takes {GEMMA4_VIDEO_TOKENS} tokens that cannot be chunked, and a step has {tokens}",
+            "Raise the step's tokens.",
+            _budget(4096),
+        )

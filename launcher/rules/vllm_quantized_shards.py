@@ -1,0 +1,115 @@
+"""A rank's slice of a quantised layer must hold whole blocks or groups, since each has one scale."""
+
+import re
+from collections.abc import Iterator
+from math import gcd
+
+from launcher.backends.vllm.settings import expert_ranks
+from launcher.facts.shape import LanguageShape, Quantization
+from launcher.findings import Changes, Problem, error, warning
+from launcher.launch import Launch
+from launcher.rules.base import rule
+from launcher.rules.vllm_shards import lower_tp
+
+FINEST_UNIT = 32
+TOWERS = re.compile(r"visual|vision|audio|mtp")
+WHOLE_LAYER = r"layers\.[^.]*\.?\*?\$?$"
+# A name among the checkpoint's ignored modules that may leave this part in 16 bits.
+LEFT_OUT = {
+    "feed-forward layer": re.compile(rf"down|mlp\W*$|mlp\W+\(|{WHOLE_LAYER}"),
+    "attention output": re.compile(r"o_proj|(self_attn|attention)\W*$"),
+    "shared expert": re.compile(r"shared_experts?(?!s?_gate)"),
+    "expert": re.compile(r"(?<!shared_)experts"),
+}
+
+
+def _unit(found: Quantization) -> tuple[int, str] | None:
+    """The width that shares a scale, and its name."""
+    if found.block and found.method in ("fp8", "compressed-tensors"):
+        return found.block[1], "fp8 blocks"
+    if found.group and not found.floating and found.method in ("awq", "gptq", "compressed-tensors"):
+        return found.group, f"{found.method} groups"
+    return None
+
+
+def _is_quantised(found: Quantization, part: str) -> bool:
+    names = [*found.ignored, *(name for name in found.config.get("dynamic") or () if isinstance(name, str))]
+    return not any(LEFT_OUT[part].search(name) for name in names if not TOWERS.search(name))
+
+
+def _misfit(part: str, width: int, ranks: int, unit: tuple[int, str]) -> str:
+    return (
+        f"each of {ranks} ranks gets {width} / {ranks} = {width / ranks:g} columns of every {part}, "
+        f"which is not a whole number of {unit[0]}-wide {unit[1]}"
+    )
+
+
+def _dense_widths(launch: Launch, shape: LanguageShape) -> dict[str, int | None]:
+    """The layers that tp slices whatever ep is."""
+    widths = {"feed-forward layer": shape.width}
+    if shape.heads and shape.head_dim and not (shape.mla or shape.hybrid):
+        widths["attention output"] = shape.heads * shape.head_dim
+    if shape.experts and launch.parallel.dp == 1:  # with dp, each rank may hold a whole one
+        widths["shared expert"] = shape.experts.shared_width
+    return widths
+
+
+@rule(
+    "quantized-shard",
+    backends=("vllm",),
+    platforms=("cuda",),
+    source="vllm model_executor/layers/quantization/: utils/fp8_utils.py, awq.py, compressed_tensors/",
+)
+def quantized_shard(launch: Launch) -> Iterator[Problem]:
+    """tp slices each dense layer, and a slice must be a whole number of the checkpoint's blocks or groups.
+
+    vLLM finds this only while it builds the layers in its workers.
+    """
+    shape, tp = launch.language, launch.parallel.tp
+    if tp == 1 or not (shape and shape.quantization and (unit := _unit(shape.quantization))):
+        return
+    for part, width in _dense_widths(launch, shape).items():
+        if (
+            width
+            and width % unit[0] == 0
+            and width % (tp * unit[0])
+            and _is_quantised(shape.quantization, part)
+        ):
+            # Some models' classes keep the shared expert whole where it would not fit.
+            report = warning if part == "shared expert" and launch.runs("vllm>=0.24") else error
+            fix = "Lower tp, and give the other devices to pp."
+            yield report(_misfit(part, width, tp, unit), fix, *lower_tp(launch))
+            return
+
+
+@rule(
+    "quantized-expert-shard",
+    backends=("vllm",),
+    platforms=("cuda",),
+    source="vllm model_executor/layers/quantization/: fp8.py, moe_wna16.py, compressed_tensors/",
+)
+def quantized_expert_shard(launch: Launch) -> Iterator[Problem]:
+    """Without ep, each expert is sliced over tp x dp x pcp ranks. A slice must hold whole blocks or groups.
+
+    From 0.29, fp8 blocks are subdivided down to 32 columns. AWQ and GPTQ groups are too, though the fallback
+    kernel is reported to fail on the first request.
+    """
+    shape, ranks = launch.language, expert_ranks(launch)
+    if launch.parallel.ep or not (shape and shape.experts and shape.quantization):
+        return
+    found, width = shape.quantization, shape.experts.width
+    if not (unit := _unit(found)) or width % unit[0] or not width % (ranks * unit[0]):
+        return
+    divisible = width % ranks == 0 and gcd(width // ranks, unit[0]) >= FINEST_UNIT
+    if not _is_quantised(found, "expert") or (found.block and divisible and launch.runs("vllm>=0.29")):
+        return
+    strict = found.method == "compressed-tensors" and launch.runs("vllm>=0.24")
+    # Later releases pad some kernels' slices.
+    certain = found.block or strict or (not divisible and launch.runs("vllm<0.24"))
+    whole_experts: list[Changes] = [{"parallel.ep": True}] if launch.runs("vllm>=0.8") else []
+    yield (error if certain else warning)(
+        _misfit("expert", width, ranks, unit),
+        "Keep the experts whole with ep, or lower tp.",
+        *whole_experts,
+        *lower_tp(launch),
+    )

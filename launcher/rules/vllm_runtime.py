@@ -1,0 +1,135 @@
+"""What a release has and lacks: axes, graph modes, the V0 and V1 engines, and environment variables."""
+
+from collections.abc import Iterator
+
+from launcher.backends.vllm.settings import (
+    attention_backend,
+    capability,
+    kv_cache_dtype,
+    number,
+    section,
+    switched_on,
+    word,
+)
+from launcher.findings import Changes, Problem, error, warning
+from launcher.launch import Launch
+from launcher.rules.base import rule
+
+FIRST_RELEASE = {"pp": "0.5.1", "ep": "0.8", "dp": "0.8.3", "dcp": "0.10.2", "pcp": "0.12"}
+# The release from which each is ignored, and what has taken its place.
+RETIRED_VARIABLES = {
+    "VLLM_ATTENTION_BACKEND": ("0.15", "attention-backend"),
+    "VLLM_ALL2ALL_BACKEND": ("0.16", "all2all-backend"),
+}
+
+
+@rule("setting-too-new", backends=("vllm",), source="vllm engine/arg_utils.py, config/compilation.py")
+def setting_too_new(launch: Launch) -> Iterator[Problem]:
+    """The release predates this axis or graph mode, so the plan has no flag to say it with."""
+    for axis in () if launch.written else launch.parallel.used:
+        if axis in FIRST_RELEASE and launch.runs(f"vllm<{FIRST_RELEASE[axis]}rc0"):
+            message = f"vLLM serves with {axis} only from {FIRST_RELEASE[axis]}"
+            yield error(message, "Drop it, or upgrade.", {f"parallel.{axis}": False if axis == "ep" else 1})
+    mode = launch.spec.engine.cudagraph_mode
+    sayable = () if launch.written else ("NONE", "PIECEWISE", *["FULL"] * launch.runs("vllm>=0.9"))
+    if (
+        mode
+        and mode not in sayable
+        and launch.runs("vllm>=0.9,<0.10.1rc0" if launch.written else "vllm<0.10.1")
+    ):
+        yield error(f"graph mode {mode} exists only from 0.10.1", "Drop it.", {"engine.cudagraph_mode": None})
+
+
+def _v0_only(launch: Launch) -> tuple[str, Changes] | None:
+    """A feature that this release's V1 engine lacks, and the change that drops it."""
+    chip, named = capability(launch) or 99, attention_backend(launch)
+    auto: Changes = {"env.VLLM_USE_V1": None}
+    features: tuple[tuple[str, bool, str, Changes], ...] = (
+        ("vllm<0.10.2", chip < 8, f"compute capability {chip}", auto),
+        ("vllm<0.10.1", (number(launch, "num-scheduler-steps") or 1) > 1, "--num-scheduler-steps", auto),
+        (
+            "vllm<0.10",
+            kv_cache_dtype(launch) != "auto" and chip < 9 and not named,
+            "a quantised KV cache",
+            auto,
+        ),
+        ("vllm<0.10.1", named == "XFORMERS", "XFORMERS", auto),
+        (
+            "vllm<0.9",
+            launch.parallel.pp > 1 and word(launch, "distributed-executor-backend") != "ray",
+            "pp without Ray",
+            auto,
+        ),
+        (
+            "vllm<0.27",
+            (number(launch, "max-num-partial-prefills") or 1) > 1,
+            "concurrent partial prefills",
+            {"engine.args.max-num-partial-prefills": None},
+        ),
+    )
+    return next(((what, fix) for span, met, what, fix in features if met and launch.runs(span)), None)
+
+
+@rule("engine-generation", backends=("vllm",), versions="vllm>=0.8", source="vllm engine/arg_utils.py")
+def engine_generation(launch: Launch) -> Iterator[Problem]:
+    """From 0.8, vLLM falls back to its V0 engine for what V1 lacks, unless VLLM_USE_V1=1 forbids that.
+
+    0.11.0 removed V0 and asserts that the variable is not 0. Later releases ignore it.
+    """
+    if launch.spec.env.get("VLLM_USE_V1") == "0" and launch.runs("vllm>=0.11.0,<0.11.1.dev0"):
+        message = "VLLM_USE_V1=0 asks for the V0 engine, which this release has removed"
+        yield error(message, "Unset it.", {"env.VLLM_USE_V1": None})
+    forced = switched_on(launch, "VLLM_USE_V1") or launch.runs("vllm>=0.11")
+    if forced and launch.platform == "cuda" and (found := _v0_only(launch)):
+        message = f"this release's V1 engine cannot run with {found[0]}, and V0 is ruled out"
+        yield error(message, "Drop the feature, or let vLLM fall back where V0 exists.", found[1])
+
+
+@rule("vllm-variable", backends=("vllm",), source="vllm envs.py, config/vllm.py")
+def vllm_variable(launch: Launch) -> Iterator[Problem]:
+    """A variable that this release ignores or cannot read.
+
+    Kubernetes sets VLLM_PORT to an address by itself where a Service is named vllm.
+    """
+    env = launch.spec.env
+    for name, (since, flag) in RETIRED_VARIABLES.items():
+        if (
+            env.get(name)
+            and flag not in launch.args
+            and launch.platform == "cuda"
+            and launch.runs(f"vllm>={since}")
+        ):
+            message = f"{name} is ignored from vLLM {since}"
+            yield warning(
+                message,
+                f"Use --{flag}.",
+                {f"env.{name}": None, f"engine.args.{flag}": env[name]},
+                {f"env.{name}": None},
+            )
+    if not env.get("VLLM_PORT", "0").strip().isdecimal():
+        yield error("VLLM_PORT must be a port's number", "Unset it.", {"env.VLLM_PORT": None})
+
+
+@rule("kv-connector", backends=("vllm",), source="vllm config/kv_transfer.py, config/vllm.py")
+def kv_connector(launch: Launch) -> Iterator[Problem]:
+    """A KV connector needs its role. From 0.21 it refuses expandable segments, which move its memory."""
+    config = section(launch, "kv-transfer-config")
+    if not config.get("kv_connector"):
+        return
+    if not config.get("kv_role"):
+        both: Changes = {"engine.args.kv-transfer-config.kv_role": "kv_both"}
+        yield error(f"the KV connector {config['kv_connector']} has no kv_role", "Give it one.", both)
+    expandable = "expandable_segments:True" in launch.spec.env.get("PYTORCH_CUDA_ALLOC_CONF", "")
+    own_allocator = launch.args.get("enable-sleep-mode") or launch.args.get("enable-cumem-allocator")
+    if expandable and not own_allocator and launch.runs("vllm>=0.21"):
+        message = "a KV connector excludes expandable_segments:True in PYTORCH_CUDA_ALLOC_CONF"
+        yield error(message, "Unset it.", {"env.PYTORCH_CUDA_ALLOC_CONF": None})
+
+
+@rule("graph-sizes", backends=("vllm",), versions="vllm>=0.11.1", source="vllm engine/arg_utils.py")
+def graph_sizes(launch: Launch) -> Iterator[Problem]:
+    """The sizes of the captured graphs are given by a flag or in the compilation config, never in both."""
+    for flag in ("cudagraph-capture-sizes", "max-cudagraph-capture-size"):
+        if flag in launch.args and section(launch, "compilation-config").get(flag.replace("-", "_")):
+            message = f"--{flag} is also set in --compilation-config"
+            yield error(message, "Keep one of them.", {f"engine.args.{flag}": None})

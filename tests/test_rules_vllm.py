@@ -1,0 +1,226 @@
+"""vLLM's rules. Each row is a launch that a rule reports, and the nearest one that passes."""
+
+import re
+import shlex
+
+import pytest
+from helpers import check, codes, dry, finding, plan_of
+from language_models import config_file
+
+from launcher.rules import all_rules
+
+MTP = """--speculative-config '{"method":"mtp","num_speculative_tokens":1}'"""
+NGRAM = """--speculative-config '{"method":"ngram","num_speculative_tokens":2,"prompt_lookup_max":3}'"""
+DRAFT = """--speculative-config '{"model":"org/small","num_speculative_tokens":2}'"""
+NIXL = """--kv-transfer-config '{"kv_connector":"NixlConnector","kv_role":"kv_both"}'"""
+RAY = "--distributed-executor-backend ray"
+ATTENTION = "--attention-backend"
+EXPANDABLE = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
+UNCACHED = "--no-enable-prefix-caching"
+DP_SHARE = "-dp 16 -dpl 8 --data-parallel-address head --headless"
+
+# A launch is "MODEL RELEASE [COUNTx]DEVICE [VARIABLE=VALUE] FLAGS". The neighbour replaces `old` with `new`.
+REFUSED = [
+    ("tp-heads", "qwen2 0.30.0 H200 -tp 8", "-tp 8", "-tp 4"),
+    ("tp-kv-heads", "phi 0.30.0 H200 -tp 4", "-tp 4", "-tp 2"),
+    ("tp-state-heads", "qwen3-next 0.30.0 32xH200 -tp 32", "-tp 32", "-tp 16"),
+    ("tp-width", "phi 0.30.0 H200 -tp 5", "-tp 5", "-tp 2"),
+    ("tp-vision-heads", "qwen-vl 0.30.0 32xH200 -tp 32", "-tp 32", "-tp 32 --mm-encoder-tp-mode data"),
+    ("tp-vision-heads", "qwen-vl 0.30.0 32xH200 -tp 32", "-tp 32", "-tp 32 --language-model-only"),
+    ("pp-unsupported", "gemma3n 0.30.0 H200 -pp 2", "-pp", "-tp"),
+    ("pp-layers", "llama 0.30.0 H200 VLLM_PP_LAYER_PARTITION=4,5 -pp 2", "4,5", "3,5"),
+    ("dcp-tp", "deepseek 0.30.0 H200 -tp 4 -dcp 8", "-tp 4", "-tp 8"),
+    ("dcp-tp", "deepseek-sparse 0.35.0 H200 -tp 4 -pcp 2 -dcp 4", "-dcp 4", "-dcp 8"),
+    ("dcp-kv-heads", "qwen3-moe 0.30.0 H200 -tp 4 -dcp 2", "-tp 4", "-tp 8"),
+    ("dcp-kv-heads", "qwen3-moe 0.30.0 H200 -tp 8 -dcp 4", "-dcp 4", "-dcp 2"),
+    ("dcp-full-graph", "qwen3-moe 0.19.1 H200 -tp 8 -dcp 2", "0.19.1", "0.20.0"),
+    ("dcp-full-graph", "qwen3-moe 0.13.0 H200 -tp 8 -dcp 2", "0.13.0", "0.12.0"),
+    ("dcp-full-graph", "qwen3-moe 0.17.0 H200 -tp 8 -dcp 2", "-dcp 2", "-dcp 2 -O1"),
+    ("dcp-full-graph", "qwen3-moe 0.17.0 H200 -tp 8 -dcp 2", "qwen3-moe", "deepseek"),
+    ("dcp-full-graph", "deepseek 0.23.0 H200 -tp 8 -dcp 8 --dcp-comm-backend a2a", "0.23.0", "0.24.0"),
+    ("dcp-attention", "deepseek-sparse 0.26.0 H200 -tp 8 -dcp 8", "H200", "B200"),
+    ("dcp-attention", f"qwen3-moe 0.30.0 H200 -tp 8 -dcp 2 {ATTENTION} TRITON_ATTN", "TRITON", "FLASH"),
+    ("dcp-kv-cache", "deepseek 0.24.0 H200 -tp 8 -dcp 8 --kv-cache-dtype fp8", "0.24.0", "0.25.0"),
+    ("dcp-kv-cache", "qwen3-next 0.23.0 H200 -tp 4 -dcp 2", "0.23.0", "0.26.0"),
+    ("dcp-kv-cache", "gemma 0.30.0 16xH200 -tp 16 -dcp 2", "gemma", "llama"),
+    ("pcp-unsupported", "deepseek 0.23.0 H200 -tp 4 -pcp 2", "0.23.0", "0.30.0"),
+    ("pcp-unsupported", "llama 0.35.0 H200 -tp 4 -pcp 2", "llama", "deepseek"),
+    ("pcp-unsupported", "deepseek 0.30.0 H200 -tp 2 -pcp 2 -pp 2", "0.30.0", "0.35.0"),
+    ("dtype-chip", "llama 0.8.5 T4 -tp 2", "0.8.5", "0.9.2"),
+    ("dtype-chip", "llama 0.23.0 T4 -tp 2 --dtype bfloat16", "bfloat16", "half"),
+    ("dtype-model", "gemma 0.23.0 H200 --dtype half", "half", "bfloat16"),
+    ("quantization-chip", "qwen2-awq 0.8.5 V100-32GB --dtype half", "V100-32GB", "T4"),
+    ("quantization-chip", "qwen3-moe-fp8 0.8.5 A100-80GB", "0.8.5", "0.9.2"),
+    ("quantization-dtype", "qwen2-awq 0.11.0 H200 -q awq", "-q awq", "-q awq_marlin"),
+    ("quantization-mismatch", "qwen2-awq 0.30.0 H200 -q gptq", "gptq", "awq"),
+    ("quantization-mismatch", "qwen2 0.30.0 H200 -q awq", "awq", "fp8"),
+    ("bitsandbytes", "qwen2-bnb 0.23.0 H200 -tp 2", "-tp", "-pp"),
+    ("kv-cache-dtype", "deepseek 0.10.0 H200 -tp 8 --kv-cache-dtype fp8", "0.10.0", "0.10.2"),
+    ("kv-cache-dtype", "qwen3-moe-fp8 0.23.0 H200 --kv-cache-dtype fp8_e5m2", "e5m2", "e4m3"),
+    ("quantized-shard", "deepseek 0.30.0 32xH200 -tp 32 -ep", "-tp 32", "-tp 16"),
+    ("quantized-expert-shard", "qwen3-moe-fp8 0.28.0 H200 -tp 4", "0.28.0", "0.29.0"),
+    ("quantized-expert-shard", "qwen3-moe-fp8 0.23.0 H200 -tp 2 -dp 2", "-dp 2", "-dp 2 -ep"),
+    ("ep-dense", "llama 0.30.0 H200 -tp 2 -ep", "llama", "qwen3-moe"),
+    ("eplb-layout", "qwen3-moe 0.30.0 H200 -tp 2 --enable-eplb", "-tp 2", "-tp 2 -ep"),
+    ("eplb-layout", "qwen3-moe 0.30.0 H200 -dp 3 -ep --enable-eplb", "0.30.0", "0.35.0"),
+    ("eplb-unsupported", "qwen2-moe 0.23.0 H200 -tp 2 -ep --enable-eplb", "qwen2-moe", "qwen3-moe"),
+    (
+        "all2all-backend",
+        "qwen3-moe 0.30.0 H200 -dp 2 -ep --enable-dbo",
+        "-ep",
+        "-ep --all2all-backend deepep_low_latency",
+    ),
+    ("context-too-long", "llama 0.30.0 H200 --max-model-len 32769", "32769", "32K"),
+    ("batch-tokens", "llama 0.30.0 H200 --max-num-batched-tokens 64 --max-num-seqs 65", "65", "64"),
+    ("batch-tokens", "llama 0.30.0 A100-80GB --max-num-seqs 4096", "A100-80GB", "H100"),
+    (
+        "batch-tokens",
+        "llama 0.23.0 H200 --max-num-batched-tokens 512 --no-enable-chunked-prefill",
+        "23",
+        "11",
+    ),
+    ("prefill-threshold", "llama 0.30.0 H200 --long-prefill-token-threshold 40000", "40000", "4000"),
+    ("batch-media", "gemma4 0.20.0 A100-80GB", "A100-80GB", "H100"),
+    ("batch-media", "gemma4 0.20.0 A100-80GB", "80GB", "80GB --limit-mm-per-prompt.video 0"),
+    ("speculative-config", f"llama 0.30.0 H200 {NGRAM.replace(':2', ':0')}", ":0", ":2"),
+    ("speculative-unsupported", f"llama 0.30.0 H200 -tp 8 {MTP}", "llama", "deepseek"),
+    ("speculative-unsupported", f"deepseek 0.23.0 H200 -tp 4 -pp 2 {MTP}", "0.23.0", "0.30.0"),
+    ("speculative-unsupported", f"llama 0.14.0 H200 {DRAFT}", "0.14.0", "0.15.0"),
+    ("async-scheduling", "llama 0.14.0 H200 -pp 2 --async-scheduling", "0.14.0", "0.15.0"),
+    ("async-scheduling", f"llama 0.30.0 H200 --async-scheduling {NGRAM}", "--async-scheduling", ""),
+    ("lora", "llama 0.30.0 H200 --lora-modules a=b", "a=b", "a=b --enable-lora"),
+    ("lora", "deepseek 0.9.2 H200 -tp 8 --enable-lora", "0.9.2", "0.10.2"),
+    ("lora", "llama 0.8.5 H200 --enable-lora --max-lora-rank 48", "48", "64"),
+    ("attention-backend", f"deepseek 0.30.0 A100-80GB -tp 8 {ATTENTION} FLASHMLA", "A100-80GB", "H200"),
+    ("attention-backend", "deepseek 0.12.0 H200 VLLM_ATTENTION_BACKEND=FLASHINFER", "deepseek", "llama"),
+    ("too-few-local-devices", "llama 0.30.0 H200 CUDA_VISIBLE_DEVICES=0,1 -tp 2 -dp 2", "0,1", "0,1,2,3"),
+    ("too-few-local-devices", "llama 0.30.0 H200 -tp 16", "16", "16 --nnodes 2 --master-addr head"),
+    ("too-few-local-devices", f"qwen3-moe 0.30.0 4xH200 {DP_SHARE} -dpr 8", "4xH200", "H200"),
+    ("node-flags", f"qwen3-moe 0.30.0 H200 {DP_SHARE} -dpr 9", "-dpr 9", "-dpr 8"),
+    ("node-flags", "llama 0.30.0 H200 -tp 8 --nnodes 3", "--nnodes 3", "--nnodes 2"),
+    ("node-flags", "llama 0.30.0 H200 -tp 8 --nnodes 2 --node-rank 1", "rank 1", "rank 1 --headless"),
+    ("node-flags", f"llama 0.30.0 H200 -tp 8 --nnodes 2 {RAY}", " ray", " mp"),
+    ("node-flags", "llama 0.30.0 H200 -dp 2 --data-parallel-rank 1", "llama", "qwen3-moe"),
+    ("engine-generation", "llama 0.11.0 H200 VLLM_USE_V1=0", "0.11.0", "0.10.2"),
+    ("engine-generation", "llama 0.9.2 T4 VLLM_USE_V1=1 -tp 2", "VLLM_USE_V1=1", ""),
+    ("vllm-variable", "llama 0.30.0 H200 VLLM_PORT=tcp://10.0.0.1:80", "tcp://10.0.0.1:", "80"),
+    ("kv-connector", f"llama 0.30.0 H200 {EXPANDABLE} {NIXL}", "30", "20"),
+    (
+        "graph-sizes",
+        "llama 0.30.0 H200 -cc.cudagraph_capture_sizes=[1] --cudagraph-capture-sizes 1",
+        "--cudagraph-capture-sizes 1",
+        "",
+    ),
+    ("dcp-flashmla-crash", "deepseek 0.11.0 H200 -tp 8 -dcp 8 --enforce-eager", "0.11.0", "0.11.1"),
+    ("dcp-prefix-cache", "deepseek 0.11.0 B200 -tp 8 -dcp 8 --enforce-eager", "B200", f"B200 {UNCACHED}"),
+]
+WARNED = [
+    ("context-too-long", "llama 0.30.0 L4 VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 --max-model-len 64K", "64K", "8K"),
+    ("quantized-expert-shard", "qwen3-moe-awq 0.9.2 H200 -tp 4", "-tp 4", "-tp 2"),
+    ("vllm-variable", "llama 0.30.0 H200 VLLM_ATTENTION_BACKEND=FLASHINFER", "0.30.0", "0.12.0"),
+    ("pp-layers", "llama 0.30.0 16xH200 -pp 9", "-pp 9", "-pp 7"),
+    ("dcp-prefix-cache-risk", "deepseek 0.10.2 H200 -tp 8 -dcp 8", "0.10.2", "0.11.1"),
+    ("dcp-triton-mla-drift", "deepseek 0.21.0 A100-80GB -tp 8 -dcp 8", "A100-80GB", "H200"),
+    ("dcp-sparse-mla-noise", "deepseek-sparse 0.29.0 B200 -tp 8 -dcp 8", "0.29.0", "0.27.0"),
+    ("dcp-flashinfer-output", f"qwen3-moe 0.17.0 H200 -tp 8 -dcp 2 {ATTENTION} FLASHINFER", "17", "30"),
+]
+CONFIGS = [
+    ("setting-too-new", "model=smollm2 parallel=dp2 versions.vllm=0.7.3", "0.7.3", "0.8.5"),
+    ("setting-too-new", "model=smollm2 engine.cudagraph_mode=FULL versions.vllm=0.8.5", "8.5", "9.2"),
+    ("nodes-unsupported", "model=deepseek-r1 platform.nodes=2 versions.vllm=0.11.0", "11.0", "11.1"),
+    ("nodes-unsupported", "model=qwen2.5-vl-72b parallel.dp=3 platform.nodes=2", "dp=3", "dp=4"),
+]
+
+
+def judged(launch, *overrides):
+    model, release, device, *words = shlex.split(launch)
+    count, _, device = device.rpartition("x")
+    variables = [word for word in words if re.match(r"[A-Z_\d]+=", word)]
+    script = shlex.join(["env", *variables, "vllm", "serve", "org/model", *words[len(variables) :]])
+    machine = ["platform=cuda", f"platform.device={device}", f"platform.devices={count or 8}"]
+    return check(
+        script, [*machine, f"versions.vllm={release}", f"model.config={config_file(model)}", *overrides]
+    )
+
+
+@pytest.mark.parametrize(
+    ("severity", "code", "launch", "old", "new"),
+    [("error", *row) for row in REFUSED] + [("warning", *row) for row in WARNED],
+)
+def test_a_rule_reports_the_launch_and_passes_its_neighbour(severity, code, launch, old, new):
+    reported = judged(launch)
+    assert code in codes(reported, severity)
+    neighbour = judged(launch.replace(old, new, 1))
+    assert not codes(neighbour)
+    assert code not in codes(neighbour, "warning")
+    if code != "quantization-chip":  # only another checkpoint helps
+        assert (overrides := finding(reported, code).overrides)
+        assert code not in codes(judged(launch, *overrides), severity)
+
+
+@pytest.mark.parametrize(("code", "overrides", "old", "new"), CONFIGS)
+def test_a_config_that_the_release_has_no_flags_for(code, overrides, old, new):
+    assert code in codes(dry(f"platform=cuda {overrides}"))
+    assert not codes(dry(f"platform=cuda {overrides.replace(old, new)}"))
+
+
+def test_every_rule_has_a_row():
+    own = {
+        code
+        for code, rule in all_rules().items()
+        if rule.topic.startswith("vllm_") or code.startswith("dcp-")
+    }
+    assert own == {row[0] for row in REFUSED + WARNED + CONFIGS}
+
+
+@pytest.mark.parametrize(
+    ("launch", "nodes", "refused"),
+    [
+        ("llama 0.11.0 H200 -tp 16", 2, False),
+        ("llama 0.11.1 H200 -tp 16", 2, True),
+        (f"llama 0.11.1 H200 -tp 16 {RAY}", 2, False),
+        (f"llama 0.11.1 H200 -tp 16 {RAY}", 1, True),
+        ("llama 0.30.0 H200 -tp 16 --nnodes 2", 1, False),
+    ],
+)
+def test_other_nodes_count_only_where_the_command_reaches_them(launch, nodes, refused):
+    assert codes(judged(launch, f"platform.nodes={nodes}")) == (
+        {"too-few-local-devices"} if refused else set()
+    )
+
+
+@pytest.mark.parametrize("release", ["0.10.2", "0.11.0", "0.11.1", "0.13.0", "0.20.0", "0.30.0", "0.35.0"])
+def test_plain_full_graphs_with_dcp_are_refused_on_every_release(release):
+    overrides = "model=deepseek-r1-w4a16 platform=cuda parallel=tp4_dcp4 engine.cudagraph_mode=FULL"
+    assert "dcp-full-graph" in codes(dry(f"{overrides} versions.vllm={release}"))
+
+
+def test_the_fix_for_full_graphs_passes():
+    overrides = "model=deepseek-r1-w4a16 platform=cuda parallel=tp4_dcp4 engine.cudagraph_mode=FULL"
+    assert finding(dry(overrides), "dcp-full-graph").overrides == ("engine.cudagraph_mode=PIECEWISE",)
+    assert dry(f"{overrides} engine.cudagraph_mode=PIECEWISE").verdict == "accept"
+
+
+class TestGibberishFromDeepSeekWithDcp:
+    """DeepSeek-R1 in W4A16 on 4 x H200: a crash while starting, mixed-up prefixes, then gibberish."""
+
+    machine = "platform=cuda platform.device=H200 platform.devices=4"
+    command = "vllm serve RedHatAI/DeepSeek-R1-0528-quantized.w4a16 -tp 4 -dcp 4"
+    config = f"model=deepseek-r1-w4a16 parallel=tp4_dcp4 {machine}"
+
+    def test_the_command_is_refused_for_each_cause(self):
+        refused = check(self.command, f"{self.machine} versions.vllm=0.11.0")
+        assert codes(refused) == {"dcp-flashmla-crash", "dcp-prefix-cache", "dcp-full-graph"}
+        assert "HEAD_DIM" in finding(refused, "dcp-flashmla-crash").message
+        assert "0.11.1" in finding(refused, "dcp-flashmla-crash").fix
+        assert "gibberish" in finding(refused, "dcp-full-graph").message
+
+    def test_safe_graphs_do_not_save_the_config(self):
+        refused = dry(f"{self.config} versions.vllm=0.11.0")
+        assert codes(refused) == {"dcp-flashmla-crash", "dcp-prefix-cache"}
+        assert any("PIECEWISE" in one.message and "gibberish" in one.message for one in refused.findings)
+
+    @pytest.mark.parametrize("release", ["0.10.2", "0.11.1", "0.35.0"])
+    def test_other_releases_start(self, release):
+        assert not codes(check(self.command, f"{self.machine} versions.vllm={release}"))
+        assert plan_of(dry(f"{self.config} versions.vllm={release}")).processes
