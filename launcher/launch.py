@@ -35,6 +35,7 @@ class Launch:
     model: ModelFacts
     written: Written | None = None  # set for a pasted command
     decisions: tuple[str, ...] = ()  # what the plan chose where the user did not
+    asked: RunSpec | None = None  # the unsettled spec, where parallel=auto found no layout
 
     @property
     def platform(self) -> PlatformName:
