@@ -22,7 +22,7 @@ LENGTH_KEYS = (
 )
 ALREADY_SCALED = ("su", "longrope", "llama3")
 YARN_KINDS = ("yarn", "deepseek_yarn", "deepseek_llama_scaling")
-# From here on, YaRN's factor no longer lengthens max_position_embeddings.
+# From here on, YaRN's factor no longer lengthens max_position_embeddings. In 0.28 it still does.
 YARN_IS_NOT_SCALED = "vllm>=0.30"
 
 
@@ -57,7 +57,7 @@ def default_context(launch: Launch, shape: LanguageShape) -> int | None:
     """The length that the launch's release serves when none is given."""
     lengths = [allowed_context(launch, shape)]
     if any(word(rope, "rope_type", "type") in ("su", "longrope") for rope in _ropes(shape.config)):
-        lengths += [count(shape.config, "original_max_position_embeddings")] * launch.runs("vllm>=0.11.1")
+        lengths += [count(shape.config, "original_max_position_embeddings")] * launch.runs("vllm>=0.11.1rc0")
     if launch.args.get("disable-sliding-window") and lengths[0]:
         lengths.append(shape.sliding_window)
     return min(filter(None, lengths), default=None)

@@ -12,8 +12,8 @@ def count(config: Config, *names: str) -> int | None:
         value = config.get(name)
         if isinstance(value, list) and value:
             value = value[0]
-        if type(value) in (int, float) and 1 <= value < MAX_NUMBER:  # type: ignore[operator]
-            return int(value)  # type: ignore[arg-type]
+        if isinstance(value, int | float) and value is not True and 1 <= value < MAX_NUMBER:
+            return int(value)
     return None
 
 

@@ -1,6 +1,7 @@
 """Read a checkpoint folder: its config files, and the sizes of its weights."""
 
 import json
+import os
 import re
 from functools import lru_cache
 from math import prod
@@ -13,6 +14,14 @@ MAX_JSON_BYTES = 64 * 2**20  # the index of a trillion-parameter model has 20 Mi
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".gguf", ".tensors")
 SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(.*)")
 LFS_POINTER = b"version https://git-lfs"
+
+
+# Unlike pathlib's, these never raise for a name that is too long, holds a NUL or names no user's home.
+exists, is_folder, _expand_home = os.path.exists, os.path.isdir, os.path.expanduser
+
+
+def local_path(text: str) -> Path:
+    return Path(_expand_home(text)).absolute()
 
 
 def parse_config(data: bytes, name: object) -> Config:

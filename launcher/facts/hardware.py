@@ -114,8 +114,9 @@ def _described(platform: Platform, listed: str | None) -> Hardware:
         )
     if not known and not platform.memory_gib:
         close = nearest_part(platform.name, name)
+        hint = f" (the nearest is {close})" if close else ""
         notes.append(
-            f"{name} is not a known {platform.name} device{f' (the nearest is {close})' if close else ''}, so "
+            f"{name} is not a known {platform.name} device{hint}, so "
             "its memory and number formats were not checked; describe it with platform.memory_gib, "
             "platform.capability and platform.formats"
         )

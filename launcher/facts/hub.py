@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from launcher.errors import UsageError
 from launcher.facts.fields import Config
-from launcher.facts.folders import MAX_JSON_BYTES, parse_config
+from launcher.facts.folders import MAX_JSON_BYTES, local_path, parse_config
 
 DEADLINE_SECONDS = 2.0
 HUB_ID = re.compile(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", re.ASCII)
@@ -27,7 +27,7 @@ def is_hub_id(path: str) -> bool:
 
 def _home(env: dict[str, str]) -> Path:
     caches = env.get("XDG_CACHE_HOME") or "~/.cache"
-    return Path(os.path.expanduser(env.get("HF_HOME") or f"{caches}/huggingface"))  # noqa: PTH111
+    return local_path(env.get("HF_HOME") or f"{caches}/huggingface")
 
 
 def cached_folder(hub_id: str, revision: str, env: dict[str, str]) -> Path | None:

@@ -11,7 +11,7 @@ from launcher.errors import UsageError
 from launcher.facts import folders, quantization
 from launcher.facts.diffusion import diffusion_family, diffusion_shape, is_diffusion
 from launcher.facts.fields import Config, items, section, word
-from launcher.facts.folders import optional_config, read_config
+from launcher.facts.folders import exists, is_folder, local_path, optional_config, read_config
 from launcher.facts.language import TEXT_SECTIONS, language_shape, stage_shapes
 from launcher.facts.shape import LanguageShape, ModelFacts, Quantization
 from launcher.spec import RunSpec
@@ -30,7 +30,7 @@ def find_model(spec: RunSpec) -> ModelFacts:
     facts = _find(spec)
     if facts.language is None:
         return facts
-    language = _quantized(facts.language, spec)
+    language = _quantized(facts.language, spec, by_name=facts.stored_gib is None)
     stages = facts.stages | {"thinker": language} if facts.stages else {}
     return replace(facts, language=language, stages=stages)
 
@@ -38,14 +38,14 @@ def find_model(spec: RunSpec) -> ModelFacts:
 def _find(spec: RunSpec) -> ModelFacts:
     model, args = spec.model, spec.engine.args
     if model.config:
-        return _from_given(Path(os.path.expanduser(model.config)), spec)  # noqa: PTH111
+        return _from_given(local_path(model.config), spec)
     path = word(args, "hf-config-path") or model.path
     if not path:
         return _assumed(spec, "the command names no model")
-    local = os.path.expanduser(path)  # noqa: PTH111
-    if os.path.isdir(local):  # noqa: PTH112
-        return _from_folder(Path(local).absolute(), spec)
-    if os.path.exists(local) or REMOTE.search(path):  # noqa: PTH110
+    local = local_path(path)
+    if is_folder(local):
+        return _from_folder(local, spec)
+    if exists(local) or REMOTE.search(path):
         return _assumed(spec, f"{path} is neither a folder nor a hub id")
     if config := _shipped().get(path.lower()):
         return _facts(read_config(config), "the shipped table", spec)
@@ -94,8 +94,8 @@ def _assumed(spec: RunSpec, why: str) -> ModelFacts:
 
 
 def _from_given(path: Path, spec: RunSpec) -> ModelFacts:
-    if os.path.isdir(path):  # noqa: PTH112
-        return _from_folder(path.absolute(), spec, whole=False)
+    if is_folder(path):
+        return _from_folder(path, spec, whole=False)
     config = read_config(path)
     if is_diffusion(config) and "transformer" in config:  # a model_index.json
         transformer = optional_config(path.parent / "transformer" / "config.json")
@@ -204,9 +204,10 @@ def _overridden(config: Config, args: Config) -> Config:
     }
 
 
-def _quantized(language: LanguageShape, spec: RunSpec) -> LanguageShape:
+def _quantized(language: LanguageShape, spec: RunSpec, by_name: bool) -> LanguageShape:
+    """The name counts only where the checkpoint's own files cannot be seen."""
     found: Quantization | None = language.quantization
-    if found is None and spec.platform.name == "npu":
+    if found is None and by_name and spec.platform.name == "npu":
         found = quantization.from_ascend_name(spec.model.path or "")
     if found is None and spec.engine.quantization not in (None, "None"):
         found = quantization.from_flag(str(spec.engine.quantization).lower())

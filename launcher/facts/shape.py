@@ -48,9 +48,7 @@ class LanguageShape(Struct, frozen=True):
     head_dim: int | None = None
     width: int | None = None  # of the dense feed-forward; None when no layer has one
     vocab: int | None = None
-    context: int | None = (
-        None  # the longest that any release of vLLM allows; facts/context.py has it by release
-    )
+    context: int | None = None  # the most that any vLLM allows; facts/context.py has it by release
     dtype: str | None = None
     mla: bool = False
     sparse_mla: bool = False

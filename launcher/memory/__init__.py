@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from launcher.memory.result import Memory
 
 if TYPE_CHECKING:
     from launcher.launch import Launch
 
-
-class Memory(Struct, frozen=True):
-    weights_gib: float
-    total_gib: float
-    components: dict[str, float]  # GiB by name; they add up to the total
-    capacity_gib: float | None = None
-    kv_bytes_per_token: float | None = None
-    longest_context: int | None = None
-    assumptions: tuple[str, ...] = ()
+__all__ = ["Memory", "estimate"]
 
 
 def estimate(launch: Launch) -> Memory | None:
+    """None where too little is known of the model."""
+    if launch.backend != "vllm" and launch.diffusion:
+        from launcher.memory.diffusion import diffusion_memory
+
+        return diffusion_memory(launch, launch.diffusion)
+    if launch.backend == "vllm-omni":
+        from launcher.memory.stages import stages_memory
+
+        return stages_memory(launch)
+    if launch.backend == "vllm" and launch.language:
+        from launcher.memory.language import language_memory
+
+        return language_memory(launch, launch.language)
     return None

@@ -43,11 +43,11 @@ def model_unloadable(launch: Launch) -> Iterator[Problem]:
     if spec.rehearse and launch.recipe.output == "image":
         return  # the miniature needs no files
     starts_here = launch.mode == "run" and spec.scheduler == "local"
+    loads_weights = not spec.rehearse and not any(flag in launch.args for flag in OWN_LOADING)
     if facts.problem and not facts.absent:
         report = warning if launch.written and str(spec.model.path).startswith("/") else error
         yield report(facts.problem, "Name the folder that holds the model's config and weights.")
     elif facts.problem and (launch.mode == "run" or (launch.hardware.detected and not launch.written)):
         yield (error if starts_here else warning)(facts.problem, "Correct the path, or use a hub id.")
-    elif facts.weights_problem and launch.mode == "run" and not spec.rehearse:
-        if not any(flag in launch.args for flag in OWN_LOADING):
-            yield (error if starts_here else warning)(facts.weights_problem, "Finish the download.")
+    elif facts.weights_problem and launch.mode == "run" and loads_weights:
+        yield (error if starts_here else warning)(facts.weights_problem, "Finish the download.")

@@ -1,0 +1,174 @@
+"""A diffusion pipeline's memory. Only tp, PipeFusion and FSDP divide weights; the other axes copy them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+
+from launcher.config.aliases import long_name
+from launcher.facts.diffusion import DOUBLE_BLOCK, SINGLE_BLOCK
+from launcher.facts.fields import count
+from launcher.facts.shape import DiffusionShape
+from launcher.launch import Launch
+from launcher.memory.result import GIB, Demand, Memory, Size, ranks_sharing, rounded
+
+# Of a block's weights, in squares of the width: what stays whole in Omni, and what xDiT's tp divides.
+OMNI_COPIED, FEED_FORWARD = 12, 16
+QWEN_VISION_SHARE = 0.082  # of Qwen-Image's text encoder
+VAE_GIB_PER_MEGAPIXEL = 2.3
+LIVE_TENSORS = 30  # of tokens x width, at the peak of a block
+RUNTIME_GIB = Size(0.5, 0.25)
+MINIATURE_GIB = 0.05
+TEXT_TOKENS = 512
+
+WHOLE_OFFLOAD = ("enable-cpu-offload", "enable-model-cpu-offload")
+LAYER_OFFLOAD = ("enable-sequential-cpu-offload", "enable-group-cpu-offload")
+BLOCK_OFFLOAD = ("enable-layerwise-offload", "enable-distributed-layerwise-offload")
+SMALL_TRANSFORMER = ("use-fp8-gemms", "use-int8-gemms", "use-fp4-gemms", "quantization")
+SMALL_ENCODER = ("use-fp8-t5-encoder", "use-fp8-text-encoder")
+TILING = ("enable-tiling", "vae-use-tiling")
+MODELLED = (*WHOLE_OFFLOAD, *LAYER_OFFLOAD, *BLOCK_OFFLOAD, *SMALL_TRANSFORMER, *SMALL_ENCODER)
+MAY_SAVE = re.compile(
+    r"offload|quant|(?<!hsdp-)(?<!fully-)shard|fp[468]|int[48]|encoder(?!-tp)|use-ray|parallel-config|load-format"
+    r"|load-kwargs|custom-pipeline|model-class|host-weight|(deploy|stage|strategy)-(config|overrides)|gguf"
+)
+# Scripts that are known to load the whole pipeline, unless a flag says otherwise.
+KNOWN_SCRIPT = re.compile(r".*_example\.py|run_(xdit|diffusers)\.py|xfuser\.runner|runner\.py")
+
+
+def diffusion_memory(launch: Launch, shape: DiffusionShape) -> Memory | None:
+    if "transformer" not in shape.weights_gib:
+        return None
+    flags = _flags(launch)
+    dtype = launch.spec.engine.dtype or ("float32" if launch.platform == "cpu" else "")
+    scale = 2 if dtype in ("float32", "float") else 1
+    denoising, decoding = (gib * scale for gib in _activations(launch, shape, flags))
+    if launch.spec.rehearse:
+        weights, working = {"miniature": Size(MINIATURE_GIB, 0)}, MINIATURE_GIB
+    else:
+        sizes = _split(launch, shape, flags)
+        weights = {name: Size(size.likely * scale, size.least * scale) for name, size in sizes.items()}
+        weights, working = _offloaded(launch, shape, flags, weights, denoising, decoding)
+
+    copies, capacity = ranks_sharing(launch), launch.hardware.device.memory_gib
+    components = {name: size.likely for name, size in weights.items()}
+    components = rounded(components | {"activations": working + RUNTIME_GIB.likely}, copies)
+    total = round(sum(components.values()), 3)
+    image = launch.spec.image
+    assumptions = [f"one {image.width} x {image.height} picture at a time, at {16 * scale} bits"]
+    assumptions += [f"{copies} ranks share the host's memory"] * (copies > 1)
+    assumptions += ["offloaded weights wait in the host's memory"] * (_offload(launch, flags) != "none")
+    return Memory(
+        round(total - components["activations"], 3),
+        total,
+        components,
+        capacity,
+        assumptions=tuple(assumptions),
+        budget_gib=capacity,
+        demands=(Demand(total, sum(size.least for size in weights.values()) + RUNTIME_GIB.least),),
+        unmodelled=tuple(_unmodelled(launch, shape, flags)),
+    )
+
+
+def _flags(launch: Launch) -> dict[str, Any]:
+    """The engine's settings that are on, wherever they were given."""
+    spec = launch.spec
+    given = [spec.deploy, *(stage.args for stage in spec.stages.values()), launch.args]
+    flags = {long_name(name): value for settings in given for name, value in settings.items() if value}
+    return flags | ({"quantization": spec.engine.quantization} if spec.engine.quantization else {})
+
+
+def _unmodelled(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> Iterator[str]:
+    yield from (name for name in flags if name not in MODELLED and MAY_SAVE.search(name))
+    script = launch.written.script if launch.written else None
+    if script and not KNOWN_SCRIPT.fullmatch(PurePath(script).name):
+        yield f"the script {script}"
+    if shape.quantized:
+        yield "the checkpoint's quantisation"
+
+
+def _split(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> dict[str, Size]:
+    """Each component's weights on one rank."""
+    parallel, family = launch.parallel, launch.model.family or launch.spec.model.family
+    tp = max([parallel.tp, *(stage.tp or 1 for stage in launch.spec.stages.values())])
+    double = shape.blocks - shape.single_blocks
+    squares = double * DOUBLE_BLOCK + shape.single_blocks * SINGLE_BLOCK
+    # cache-dit's plans, which the diffusers backend uses, divide every matrix of a block.
+    copied = {
+        "vllm-omni": shape.blocks * OMNI_COPIED / squares,
+        "xdit": 1 - double * FEED_FORWARD / squares,
+    }.get(launch.backend, 0)
+    fsdp = count(flags, "fully-shard-degree") or 1
+    hsdp = (count(flags, "hsdp-shard-size") or max(parallel.world, 1)) if flags.get("use-hsdp") else 1
+    kept = (copied + (1 - copied) / tp) / (parallel.pipefusion * parallel.pp * fsdp * hsdp)
+    narrow = Size(0.55, 0.25) if any(name in flags for name in SMALL_TRANSFORMER) else Size(1, 1)
+    if flags.get("use-hsdp") and not count(flags, "hsdp-shard-size"):
+        narrow = Size(narrow.likely, narrow.least / max(launch.hardware.total, 1))
+    transformer = shape.weights_gib["transformer"] * kept
+
+    encoders = sum(gib for name, gib in shape.weights_gib.items() if name.startswith("text_encoder"))
+    encoders /= fsdp * (count(flags, "text-encoder-tp-size", "text-encoder-tp-degree") or 1)
+    if family == "flux" and launch.runs("vllm_omni>=0.17.0rc0"):
+        encoders /= tp
+    if family == "qwen-image" and launch.runs("vllm_omni>=0.19.0rc0"):
+        encoders *= 1 - QWEN_VISION_SHARE
+    halved = 0.55 if any(name in flags for name in SMALL_ENCODER) else 1
+    vae = shape.weights_gib.get("vae", 0)
+    return {
+        "transformer": Size(transformer * narrow.likely, transformer * narrow.least),
+        "text encoders": Size(encoders * halved, encoders * min(narrow.least, 0.5 if halved < 1 else 1)),
+        "VAE": Size(vae, vae),
+    }
+
+
+def _offload(launch: Launch, flags: dict[str, Any]) -> str:
+    chosen = launch.spec.engine.offload
+    if launch.platform == "cpu":
+        return "none"
+    if any(name in flags for name in BLOCK_OFFLOAD) or (chosen, launch.backend) == (
+        "sequential",
+        "vllm-omni",
+    ):
+        return "blocks"
+    if any(name in flags for name in LAYER_OFFLOAD):
+        return "sequential"
+    return "model" if chosen == "none" and any(name in flags for name in WHOLE_OFFLOAD) else chosen
+
+
+def _offloaded(
+    launch: Launch,
+    shape: DiffusionShape,
+    flags: dict[str, Any],
+    weights: dict[str, Size],
+    denoising: float,
+    decoding: float,
+) -> tuple[dict[str, Size], float]:
+    """The weights and the activations that are on the device at the peak."""
+    mode, peak = _offload(launch, flags), max(denoising, decoding)
+    two_blocks = {"transformer": Size(weights["transformer"].likely * 2 / shape.blocks, 0)}
+    if mode == "sequential":
+        return two_blocks, peak
+    if mode == "blocks":
+        return two_blocks | {name: Size(weights[name].likely, 0) for name in ("text encoders", "VAE")}, peak
+    if mode == "model":  # one component at a time; Omni keeps the transformer there while it decodes
+        encoders = weights["text encoders"].likely
+        phases = [
+            ({"transformer": weights["transformer"]}, peak if launch.backend == "vllm-omni" else denoising),
+            ({"text encoders": Size(encoders, min(encoders / 2, weights["transformer"].least))}, 0.0),
+            ({"VAE": weights["VAE"]}, decoding),
+        ]
+        return max(phases, key=lambda phase: phase[1] + sum(size.likely for size in phase[0].values()))
+    return weights, peak
+
+
+def _activations(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> tuple[float, float]:
+    """GiB at 16 bits while denoising, and while the VAE decodes."""
+    image, parallel = launch.spec.image, launch.parallel
+    tokens = (image.height * image.width / 256 + TEXT_TOKENS) / (parallel.ulysses * parallel.ring)
+    megapixels = image.height * image.width / 2**20
+    if any(name in flags for name in TILING):
+        megapixels = min(megapixels, 0.5)
+    ranks = parallel.world // parallel.dp if "use-parallel-vae" in flags else 1
+    megapixels /= count(flags, "vae-patch-parallel-size") or ranks
+    width = shape.heads * shape.head_dim
+    return tokens * width * 2 * LIVE_TENSORS / GIB, megapixels * VAE_GIB_PER_MEGAPIXEL
