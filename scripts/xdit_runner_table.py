@@ -27,11 +27,13 @@ def describe_imported_release() -> dict[str, Any]:
     models: dict[type, dict[str, Any]] = {}
     for name, model in sorted(MODEL_REGISTRY.items()):
         able, defaults = dataclasses.asdict(model.capabilities), model.default_input_values
+        bare = refusal(model, xFuserArgs(model=name, input_images=[]))
         facts = {
             "names": [],
             "lacks": [flag.replace("_", "-") for flag in able if flag in flags and not able[flag]],
             "tasks": model.settings.valid_tasks,
-            "needs_task": "requires a task" in refusal(model, xFuserArgs(model=name, input_images=[])),
+            "needs_task": "requires a task" in bare,
+            "needs_images": "input image" in bare or "--input_images" in bare,
             "side_multiple": model.settings.resolution_divisor,
             "height": defaults.height,
             "width": defaults.width,
@@ -42,8 +44,10 @@ def describe_imported_release() -> dict[str, Any]:
 
 
 def refusal(model: Any, settings: Any) -> str:
+    """Why the model refuses a launch that gives it nothing but a prompt."""
+    inputs = vars(settings) | dataclasses.asdict(model.default_input_values) | {"prompt": ["a"]}
     try:
-        model(settings)
+        model(settings)._validate_args(inputs)
     except ValueError as error:
         return str(error)
     return ""

@@ -35,7 +35,7 @@ TELLING_FLAGS = re.compile(
 )
 FAMILY_OF_EXAMPLE = {"flux_example.py": "flux", "flux_usp_example.py": "flux", "sd3_example.py": "sd3"}
 # The verdict can rest on the value of these.
-DECISIVE = re.compile(r"degree|size|height|width|patch|layer|sequence|guidance|backend")
+DECISIVE = re.compile(r"degree|size|height|width|patch|layer|sequence|backend")
 
 
 def recognises(command: Command) -> bool:

@@ -16,6 +16,7 @@ class RunnerModel(Struct, frozen=True):
     lacks: tuple[str, ...]  # flags that it refuses
     tasks: tuple[str, ...]
     needs_task: bool
+    needs_images: bool
     side_multiple: int | None
     height: int | None
     width: int | None

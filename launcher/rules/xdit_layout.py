@@ -196,23 +196,16 @@ def stages(launch: Launch) -> Iterator[Problem]:
         )
 
 
-@rule("xdit-guidance", backends=XDIT, source="xfuser model_executor/pipelines/")
-def guidance(launch: Launch) -> Iterator[Problem]:
-    """Once the model is split, xfuser runs its own denoising loop, which has one form of guidance.
-
-    SD3 always doubles the batch, so it needs guidance above 1. FLUX never runs a negative prompt.
-    """
+@rule("xdit-negative-prompt", backends=XDIT, source="xfuser model_executor/pipelines/pipeline_flux.py")
+def negative_prompt(launch: Launch) -> Iterator[Problem]:
+    """Once FLUX is split, xfuser runs its own denoising loop, which takes a negative prompt and drops it."""
     spec = launch.spec
-    if not (splits_model(launch) and uses_pipeline(launch)):
-        return
-    unguided = spec.image.guidance is not None and spec.image.guidance <= 1
-    if spec.model.family == "sd3" and unguided and launch.parallel.cfg == 1:
-        yield error_if(not is_example(launch))(  # Older examples do not pass the flag on.
-            f"xfuser's SD3 doubles the batch even at guidance {spec.image.guidance}, and then crashes",
-            "Use guidance above 1, or dp alone.",
-            {"image.guidance": None},
-        )
-    if spec.model.family == "flux" and spec.negative_prompt is not None and is_ours(launch):
+    if (
+        spec.model.family == "flux"
+        and spec.negative_prompt is not None
+        and is_ours(launch)
+        and splits_model(launch)
+    ):
         yield error(
             "xfuser's FLUX would drop the negative prompt",
             "Leave it out, or use the diffusers backend.",

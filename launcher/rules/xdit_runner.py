@@ -70,13 +70,15 @@ def capability(launch: Launch) -> Iterator[Problem]:
 
 @rule("xdit-runner-input", backends=XDIT, versions=RUNNER_RELEASES, source=SOURCE)
 def runner_input(launch: Launch) -> Iterator[Problem]:
-    """The runner needs a prompt or a data set, and some models need a task or sides of some multiple."""
+    """The runner needs a prompt or a data set. Some models need a task, images or sides of some multiple."""
     if (model := _model(launch)) is None or launch.written is None:
         return
     name, task, image = launch.spec.model.path, word(launch.args, "task"), launch.spec.image
     report = error_if(is_released(launch))
     if not launch.written.flags.keys() & {"prompt", "dataset-path"} and not launch.spec.prompts:
         yield report("the runner has neither --prompt nor --dataset_path", "Give one of them.")
+    if model.needs_images and "input-images" not in launch.args:
+        yield report(f"the runner's {name} starts from an image", "Give --input_images.")
     if (task or model.needs_task) and task not in (*model.tasks, UNKNOWN):
         wants = f"needs --task {' or '.join(model.tasks)}" if model.tasks else "takes no --task"
         options = [{"engine.args.task": one} for one in model.tasks or [None]]

@@ -51,8 +51,10 @@ def run(job: Job) -> None:
     painter = XditPainter(xfuser, stock, job, options)
     families.place(stock, job.offload, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "xfuser")
-    answer_requests(job, ranks, painter)
-    xfuser.core.distributed.parallel_state.destroy_model_parallel()
+    try:
+        answer_requests(job, ranks, painter)
+    finally:
+        xfuser.core.distributed.parallel_state.destroy_model_parallel()
 
 
 def import_xfuser(platform: str) -> Any:
