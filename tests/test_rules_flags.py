@@ -1,6 +1,7 @@
 """Rules on flags, parser names and architectures."""
 
 import json
+import shlex
 
 import pytest
 from helpers import check, dry
@@ -23,7 +24,8 @@ def serve(flags, release="0.30.0", more="platform=cuda"):
     ("release", "flags", "code", "said"),
     [
         ("0.30.0", "--max-modle-len 4096", "flag-unknown", "--max-model-len"),
-        ("0.30.0", "--tp 4", "flag-unknown", "--tensor-parallel-size"),
+        ("0.30.0", "--tp 4", "flag-unknown", "--tensor-parallel-size 4"),
+        ("0.30.0", """-O '{"mode": 3}'""", "flag-removed", "--compilation-config"),
         ("0.30.0", "--Enforce-Eager", "flag-unknown", "--enforce-eager"),
         ("0.30.0", "--max-num 4", "flag-unknown", "Did you mean"),
         ("0.30.0", "--mem-fraction-static 0.8", "flag-unknown", "Remove"),
@@ -96,6 +98,18 @@ def test_good_flags_pass(release, flags):
 )
 def test_an_unsure_release_refuses_only_what_every_release_refuses(release, flags, severity):
     assert [finding.severity for finding in serve(flags, release)] == [severity]
+
+
+def test_each_fix_mends_all_flags_of_its_rule():
+    first, second = serve("--swap-space 4 --rope-theta 1e6")
+    assert first.overrides == second.overrides
+    assert not serve("--swap-space 4 --rope-theta 1e6", more=shlex.join(["platform=cuda", *first.overrides]))
+
+
+def test_the_value_of_a_misspelt_key_is_not_shown():
+    (finding,) = serve("--apikey sk-123456789")
+    assert "--api-key" in finding.fix
+    assert "123456789" not in repr(finding)
 
 
 def test_what_plugins_add():

@@ -48,6 +48,7 @@ AS_BASH = [
     'J=$(cat <<EOF\n{"a": 1}\nEOF\n); vllm "$J" `echo x`',
     "vllm a `# why` \\\n b",
     "vllm a; exit 0; vllm b",
+    "vllm a \\\n\nvllm b \\\n",
     "A=x; export B=y; bash -c 'vllm $B \"$1\"' _ one",
 ]
 
@@ -96,6 +97,11 @@ def test_defaults_are_used_and_noted():
     command = launch('TP=${TP:-4}\nUNUSED=$(date)\nvllm "${1:-m}" $TP')
     assert command.argv == ("vllm", "m", "4")
     assert [note.split()[0] for note in command.notes] == ["$1", "$TP"]
+
+
+def test_a_default_that_decides_a_branch_is_noted():
+    command = launch('A=(); [[ -n "${Q:-}" ]] && A+=(-q "$Q"); vllm "${A[@]}"')
+    assert (command.argv, command.notes[0].split()[0]) == (("vllm",), "$Q")
 
 
 def test_notes_hold_no_values():

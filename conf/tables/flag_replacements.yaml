@@ -20,7 +20,9 @@ num-scheduler-steps: {drop: the V1 engine has no multi-step scheduling}
 num-speculative-tokens: {to: speculative-config.num_speculative_tokens}
 override-pooler-config: {to: pooler-config}
 preemption-mode: {drop: the V1 engine always recomputes}
-rope-scaling: {to: hf-overrides.rope_scaling}
+rope-scaling:
+  to: hf-overrides.rope_scaling
+  also: For YaRN, set max_position_embeddings there to the scaled length too.
 rope-theta: {to: hf-overrides.rope_theta}
 speculative-draft-tensor-parallel-size: {to: speculative-config.draft_tensor_parallel_size}
 speculative-model: {to: speculative-config.model}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import wraps
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,8 +24,9 @@ from launcher.config.aliases import KEY_OF_FLAG, long_name
 from launcher.facts.flags import Flag, FlagTable, Span, flag_table
 from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
-from launcher.rules.base import rule
+from launcher.rules.base import Check, rule
 from launcher.rules.flag_values import value_fault
+from launcher.secrets import is_secret
 from launcher.tables import table as data_table
 
 BACKENDS = ("vllm", "vllm-omni", "xdit")
@@ -42,8 +44,13 @@ class Use:
     option: str  # as the engine will see it
     value: Any
 
-    def changed(self, value: Any) -> Changes:
-        return {f"engine.args.{self.name}": value}
+    def dropped(self) -> Changes:
+        return {f"engine.args.{self.name}": None}
+
+    def moved(self, name: str, value: Any) -> list[Changes]:
+        """No change is offered that would show a key."""
+        secret = is_secret(name, value) or is_secret(self.name)
+        return [] if secret else [self.dropped() | {f"engine.args.{name}": value}]
 
 
 def tables_of(launch: Launch) -> list[FlagTable]:
@@ -83,7 +90,24 @@ def as_sure_as_the_tables(launch: Launch, problem: Problem, other_release_accept
     return problem
 
 
+def mending_all(check: Check) -> Check:
+    """A fix must clear its rule, so where several flags are at fault each finding mends them all."""
+
+    @wraps(check)
+    def checked(launch: Launch) -> list[Problem]:
+        found = list(check(launch))
+        if len(found) == 1:
+            return found
+        together = {
+            key: value for one in found for changes in one.options[:1] for key, value in changes.items()
+        }
+        return [replace(one, options=(together,)) if one.options else one for one in found]
+
+    return checked
+
+
 @rule("flag-unknown", backends=BACKENDS, source=SOURCE)
+@mending_all
 def flag_unknown(launch: Launch) -> Iterator[Problem]:
     """No release of the engine has this flag, or it is short for several. The parser stops at it.
 
@@ -97,58 +121,56 @@ def flag_unknown(launch: Launch) -> Iterator[Problem]:
             continue
         head, dot, _ = use.option.partition(".")
         meant = completions(use.option, options)[:4] or _resembling(use, options)
-        renamed = [
-            use.changed(None) | {f"engine.args.{options[one].name}": _moved(use, one, options)}
-            for one in meant
-        ]
+        renamed = [change for one in meant for change in _respelt(use, one, options[one])]
         fix = f"Did you mean {' or '.join(meant)}?" if meant else "Remove it."
         message = f"{release_of(launch, tables[-1])} has no flag {use.option[:80]}"
         if dot and completions(head, options):
             message, fix = f"{message}: {head} takes no dotted pieces there", "Give its whole value."
         elsewhere = any(table.ever_abbreviates(dashed(head)) for table in tables)
-        problem = as_sure_as_the_tables(launch, error(message, fix, *renamed, use.changed(None)), elsewhere)
+        problem = as_sure_as_the_tables(launch, error(message, fix, *(renamed or [use.dropped()])), elsewhere)
         own_flag = launch.written and tables[0].engine == "xfuser" and not meant
         yield replace(problem, severity="note", fix="", options=()) if own_flag else problem
 
 
 @rule("flag-removed", backends=BACKENDS, source=SOURCE)
+@mending_all
 def flag_removed(launch: Launch) -> Iterator[Problem]:
     """The flag was in an earlier release of the engine. Model cards and old scripts often still show it."""
     for use, table, history in _of_other_releases(launch):
         reason, upgrade = when(table, history)
         if upgrade:
             continue
+        value = typed_value(history[0], use.value) if isinstance(use.value, str) else use.value
         advice = data_table("flag_replacements").get(history[0].name, {})
-        fix, changes = "Remove it, or use an earlier release.", [use.changed(None)]
+        fix, changes = "Remove it, or use an earlier release.", [use.dropped()]
         if table.get(history[0].name):
             fix = f"Spell it --{history[0].name}."
-            changes = [use.changed(None) | {f"engine.args.{history[0].name}": use.value}]
+            changes = use.moved(history[0].name, value)
         elif "to" in advice:
             flag, _, key = advice["to"].partition(".")
-            value = typed_value(history[0], use.value) if isinstance(use.value, str) else use.value
-            fix = f"Its value now goes in --{flag}{f', under {key}' if key else ''}."
-            changes = [use.changed(None) | {f"engine.args.{advice['to']}": value}]
+            fix = f"Its value now goes in --{flag}{f', under {key}' if key else ''}. {advice.get('also', '')}"
+            changes = use.moved(advice["to"], value)
         elif advice:
             fix = f"Remove it: {advice['drop']}." if "drop" in advice else f"Use {advice['use']}."
             changes = changes if "drop" in advice else []
         message = f"{release_of(launch, table)} has no {use.option}: {reason}"
-        yield as_sure_as_the_tables(launch, error(message, fix, *changes), True)
+        yield as_sure_as_the_tables(launch, error(message, fix.strip(), *changes), True)
 
 
 @rule("flag-too-new", backends=BACKENDS, source=SOURCE)
+@mending_all
 def flag_too_new(launch: Launch) -> Iterator[Problem]:
     """The flag, or this spelling of it, came with a later release of the engine."""
     for use, table, history in _of_other_releases(launch):
         reason, upgrade = when(table, history)
         if upgrade:
             message = f"{release_of(launch, table)} has no {use.option}: {reason}"
-            problem = error(
-                message, "Upgrade the engine, or do without the flag.", upgrade, use.changed(None)
-            )
+            problem = error(message, "Upgrade the engine, or do without the flag.", upgrade, use.dropped())
             yield as_sure_as_the_tables(launch, problem, True)
 
 
 @rule("flag-malformed", backends=BACKENDS, source=SOURCE)
+@mending_all
 def flag_malformed(launch: Launch) -> Iterator[Problem]:
     """The flag's value is missing, or not of the form that this release takes.
 
@@ -191,7 +213,8 @@ def _uses(launch: Launch) -> list[Use]:
     uses = []
     for name, value in values.items():
         # A fix or an override replaces what was typed, spelling and all.
-        as_typed = name in spelling and str(typed[spelling[name]]) == str(value)
+        given = typed.get(spelling.get(name, ""))
+        as_typed = given == value or (isinstance(given, str) and isinstance(value, dict))
         if value is False and f"no-{name}" in spelling:
             uses.append(Use(name, option_of(spelling[f"no-{name}"]), True))
         else:
@@ -224,8 +247,6 @@ def _resembling(use: Use, options: dict[str, Flag]) -> list[str]:
     return exact[:1] or get_close_matches(f"--{bare}", options, n=1, cutoff=0.8)
 
 
-def _moved(use: Use, option: str, options: dict[str, Flag]) -> Any:
-    flag = options[option]
-    if isinstance(use.value, str):
-        return typed_value(flag, use.value)
-    return False if option in flag.negations else use.value
+def _respelt(use: Use, option: str, flag: Flag) -> list[Changes]:
+    value = typed_value(flag, use.value) if isinstance(use.value, str) else use.value
+    return use.moved(flag.name, option not in flag.negations and value)

@@ -89,7 +89,10 @@ def _unregistered(launch: Launch, flag: str, catalogue: Catalogue) -> Iterator[P
         return
     history = table.name_history(catalogue, name)
     message = f"{release_of(launch, table)} has no --{flag} named {name[:80]}"
-    problem = error(message, nearest(name[:80], registered))
+    respelt = [one for one in registered if one.replace("_", "-") == name.lower().replace("_", "-")]
+    problem = error(
+        message, nearest(name[:80], registered), *({f"engine.args.{flag}": one} for one in respelt)
+    )
     if history:
         reason, upgrade = when(table, history)
         problem = error(f"{message}: {reason}", "Use a release that has it.", *filter(None, [upgrade]))

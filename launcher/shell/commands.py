@@ -83,7 +83,10 @@ class CommandReader(ABC):
             declare(words, expander)
             return True
         if words[0] in ("[", "[[", "test"):
-            return holds([expander.text(word) for word in words[1 : None if words[0] == "test" else -1]])
+            outcome = holds([expander.text(word) for word in words[1 : None if words[0] == "test" else -1]])
+            if outcome is not None:  # What it assumed decides which commands follow.
+                self.state.place = self.state.place.noting(*expander.notes)
+            return outcome
         argv = [argument for word in words for argument in expander.fields(word)]
         if not argv or argv[0] in ("true", ":", "false"):
             return argv[:1] != ["false"]
@@ -176,7 +179,7 @@ class CommandReader(ABC):
             return
         notes = list(call.place.notes)
         for name, value in call.env.items():
-            notes += [] if name.endswith("PATH") or is_secret(name) else value.notes
+            notes += [] if name.endswith(("PATH", "PRELOAD")) or is_secret(name) else value.notes
         argv = [self._as_on_host(word, call.place) for word in call.argv]
         files = dict(self.files.written.values())
         for word in argv:  # A file is also offered under the name by which this command knows it.

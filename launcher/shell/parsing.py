@@ -78,7 +78,7 @@ def without_decoration(text: str) -> str:
 
 
 def parse(text: str, mend: bool) -> Script:
-    source = _encoded(text) + b"\n"
+    source = _encoded(text) + b"\n\n"  # Twice, in case the last line ends in a backslash.
     root = _tree(source)
     notes: dict[int, str] = {}
     for pattern, replacement, note in SLIPS if mend else ():

@@ -55,7 +55,7 @@ class Place:
     notes: tuple[str, ...] = ()
 
     def noting(self, *notes: str) -> Place:
-        return replace(self, notes=(*self.notes, *notes))
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def on_host(self, name: str) -> Path:
         for inside, outside in self.mounts:

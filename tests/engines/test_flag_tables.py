@@ -36,11 +36,11 @@ def test_vllm_table(vllm_judge):
     table, real = flag_table("vllm", Version(vllm_judge.version)), vllm_judge.facts()
     assert table.exact
     assert not differences([table], real["options"])
-    for catalogue in ("tool_parsers", "reasoning_parsers", "quantizations"):
-        assert set(table.names(catalogue)) == set(real[catalogue])
-    # Where Omni is installed, it registers architectures of its own.
-    assert set(table.names("architectures")) <= set(real["architectures"])
-    assert vllm_judge.version == "0.30.0" or len(table.names("architectures")) == len(real["architectures"])
+    for catalogue in ("tool_parsers", "reasoning_parsers", "quantizations", "architectures"):
+        # Beside 0.30 Omni is installed, and registers names of its own.
+        has_plugin = vllm_judge.version == "0.30.0" and catalogue in ("reasoning_parsers", "architectures")
+        ours, theirs = set(table.names(catalogue)), set(real[catalogue])
+        assert ours < theirs if has_plugin else ours == theirs
 
 
 def test_omni_table(omni_judge):
@@ -98,8 +98,9 @@ def test_replacements_exist(vllm_judge):
 
 
 def test_the_replacement_of_rope_scaling_lengthens_the_context(vllm_judge, tiny_model):
-    yarn = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 2048}
+    scaling = {"rope_type": "linear", "factor": 4.0}
     argv = ["m", "--max-model-len", "8192"]
     assert not vllm_judge(argv, model=tiny_model).accepted
-    moved = f"--{data_table('flag_replacements')['rope-scaling']['to']}={json.dumps(yarn)}"
-    assert vllm_judge([*argv, moved], model=tiny_model).max_model_len == 8192
+    moved = f"--{data_table('flag_replacements')['rope-scaling']['to']}={json.dumps(scaling)}"
+    verdict = vllm_judge([*argv, moved], model=tiny_model)
+    assert verdict.accepted, verdict.error
