@@ -2,13 +2,13 @@ import sys
 import venv
 
 import pytest
+from helpers import codes, dry, finding
 
 from launcher.errors import UsageError
 from launcher.facts.installed import installed_in
 from launcher.facts.releases import releases
 from launcher.facts.versions import find_versions
 from launcher.spec import Engine, Platform, RunSpec, Versions
-from tests.helpers import codes, dry, finding
 
 VLLM, ASCEND = ("vllm",), ("vllm", "vllm_ascend")
 OMNI, OMNI_NPU = ("vllm_omni", *VLLM), ("vllm_omni", *ASCEND)

@@ -100,7 +100,7 @@ def ascend_310p_context(launch: Launch) -> Iterator[Problem]:
     unstated = not launch.spec.engine.max_model_len and "max-model-len" not in launch.args
     if launch.hardware.device.series == "310P" and unstated and context and context > 2 * SAFE_310P_CONTEXT:
         yield warning(
-            f"the model's own context of {context} needs a mask of {context**2 * 2 / 2**30:.1f} GiB on the 310P",
+            f"a context of {context} needs a mask of {context**2 * 2 / 2**30:.1f} GiB on the 310P",
             "State a shorter context.",
             {"engine.max_model_len": SAFE_310P_CONTEXT},
         )
@@ -141,7 +141,7 @@ def ascend_cuda_setting(launch: Launch) -> Iterator[Problem]:
     idle = [
         flag for flag in RESET_FLAGS if launch.args.get(flag) and launch.runs("vllm_ascend>=0.18.0rc1,<0.24")
     ]
-    if word(launch, "attention-backend").upper() not in ("", "AUTO", "ASCEND", "CUSTOM", "FLASH_ATTN"):
+    if word(launch, "attention-backend").upper().startswith(("FLASHINFER", "TRITON", "CUTLASS", "FLEX")):
         idle.append("attention-backend")
     if idle:
         yield warning(

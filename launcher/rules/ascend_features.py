@@ -8,7 +8,7 @@ from launcher.config.edit import value_at
 from launcher.findings import Problem, error, note, warning
 from launcher.launch import Launch
 from launcher.rules.ascend_devices import NPU
-from launcher.rules.ascend_graphs import CONFIG, PLATFORM, VLLM, additional
+from launcher.rules.ascend_graphs import CONFIG, PLATFORM, VLLM, additional, degrees_known
 from launcher.rules.base import rule
 from launcher.tables import table
 
@@ -20,7 +20,10 @@ USUAL_BLOCK = 128
 
 @rule("ascend-config-key", backends=VLLM, platforms=NPU, source=CONFIG)
 def ascend_config_key(launch: Launch) -> Iterator[Problem]:
-    """From 0.27.1, vllm-ascend refuses an unknown key of --additional-config. Before, it ignores one."""
+    """From 0.27.1, vllm-ascend refuses an unknown key of --additional-config. Before, it ignores one.
+
+    Some of its own tutorials still carry such keys. With vLLM-Omni installed, it only warns of them.
+    """
     given = section(launch, "additional-config")
     if not given:
         return
@@ -108,7 +111,7 @@ def ascend_kv_transfer(launch: Launch) -> Iterator[Problem]:
     """
     role, parallel, shape = _role(launch), launch.parallel, launch.language
     sides = {"kv_producer": ["prefill"], "kv_consumer": ["decode"], "kv_both": ["prefill", "decode"]}
-    for side in sides.get(str(role), ()):
+    for side in sides.get(str(role), ()) if degrees_known(launch) else ():
         for axis in ("tp", "dp"):
             key = f"kv_connector_extra_config.{side}.{axis}_size"
             stated, real = (
@@ -136,7 +139,7 @@ def ascend_kv_transfer(launch: Launch) -> Iterator[Problem]:
 @rule("ascend-module-tp", backends=VLLM, platforms=NPU, versions="vllm_ascend>=0.12.0rc1", source=CONFIG)
 def ascend_module_tp(launch: Launch) -> Iterator[Problem]:
     """finegrained_tp_config splits single modules over the dp ranks, so each size must divide dp."""
-    for module in SPLIT_MODULES:
+    for module in SPLIT_MODULES if degrees_known(launch) else ():
         key = f"finegrained_tp_config.{module}_tensor_parallel_size"
         size = whole(additional(launch, key)) or 1
         if size > 1 and launch.parallel.dp % size and launch.parallel.pcp == 1:
@@ -148,7 +151,7 @@ def ascend_module_tp(launch: Launch) -> Iterator[Problem]:
 def ascend_dcp(launch: Launch) -> Iterator[Problem]:
     """From 0.35, dcp is only for MLA models. For sparse attention it must span all of tp, from 0.23."""
     shape, parallel = launch.language, launch.parallel
-    if parallel.dcp == 1 or not shape:
+    if parallel.dcp == 1 or not shape or not degrees_known(launch):
         return
     sparse = "index_topk" in shape.config and "compress_ratios" not in shape.config
     if sparse and parallel.pcp == 1 and parallel.dcp != parallel.tp and launch.runs("vllm_ascend>=0.23.0rc1"):
@@ -162,4 +165,22 @@ def ascend_dcp(launch: Launch) -> Iterator[Problem]:
             "this release has dcp only for MLA models",
             "Leave it out, or use vllm-ascend 0.23.",
             {"parallel.dcp": 1},
+        )
+
+
+@rule("ascend-scheduler", backends=VLLM, platforms=NPU, source="vllm_ascend/core/schedule_config.py")
+def ascend_scheduler(launch: Launch) -> Iterator[Problem]:
+    """The Ascend scheduler of 0.9 to 0.11 prefills a prompt whole, so one step must hold the context."""
+    checks = launch.runs("vllm_ascend>=0.9.1rc3,<0.9.2rc1") or launch.runs(
+        "vllm_ascend>=0.11.0rc1,<0.12.0rc1"
+    )
+    key, length = "ascend_scheduler_config", launch.spec.engine.max_model_len
+    tokens = number(launch, "max-num-batched-tokens")
+    settings = additional(launch, key) if checks and additional(launch, f"{key}.enabled") else {}
+    whole_prompts = settings and not settings.get("enable_chunked_prefill")
+    if whole_prompts and "max_num_batched_tokens" not in settings and tokens and length and tokens < length:
+        yield error(
+            f"the Ascend scheduler takes prompts whole, and a step of {tokens} tokens cannot hold {length}",
+            "Raise the step to the context length.",
+            {"engine.args.max-num-batched-tokens": length},
         )

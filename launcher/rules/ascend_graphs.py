@@ -1,5 +1,6 @@
 """vllm-ascend's graph modes, ACL graphs and TorchAir, and FlashComm, which must fit their sizes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -101,7 +102,7 @@ def ascend_torchair(launch: Launch) -> Iterator[Problem]:
         tp = launch.parallel.tp
         if shape.heads // tp not in TORCHAIR_MLA_HEADS:
             yield error(
-                f"TorchAir's MLA needs 32, 64 or 128 heads on a rank, and {shape.heads} / tp {tp} = {shape.heads // tp}",
+                f"TorchAir's MLA needs 32, 64 or 128 heads on a rank, and tp {tp} leaves {shape.heads // tp}",
                 "Lower tp, or use eager mode in its place.",
                 *(
                     {"parallel.tp": n, "parallel.dp": launch.parallel.dp * tp // n}
@@ -190,12 +191,8 @@ def ascend_flashcomm(launch: Launch) -> Iterator[Problem]:
     shape, parallel, off = launch.language, launch.parallel, {switch: None}
     checked = launch.runs("vllm_ascend>=0.12.0rc1")
     takes_vision = launch.runs("vllm_ascend>=0.18.0rc1") or launch.runs("vllm_ascend>=0.13.0rc2,<0.14.0rc1")
-    if (
-        shape
-        and shape.vision
-        and not takes_vision
-        and (parallel.tp > 1 or launch.runs("vllm_ascend>0.11.0rc1"))
-    ):
+    sees = shape and (shape.vision or re.search("VL|Omni", shape.architecture))
+    if sees and not takes_vision and (parallel.tp > 1 or launch.runs("vllm_ascend>0.11.0rc1")):
         yield error("this release's FlashComm1 cannot run a vision model", "Turn it off, or use 0.18.", off)
     if parallel.tp == 1 and checked:
         yield error("FlashComm1 needs tp above 1", "Turn it off.", off)
@@ -203,11 +200,11 @@ def ascend_flashcomm(launch: Launch) -> Iterator[Problem]:
         yield error("FlashComm1 needs ep for a model with experts", "Turn ep on.", {"parallel.ep": True}, off)
     sizes = section(launch, "compilation-config").get("cudagraph_capture_sizes")
     sizes = sizes or launch.args.get("cudagraph-capture-sizes")
-    if isinstance(sizes, list | tuple) and sizes and _acl_graphs(launch):
-        if all((whole(size) or 0) % parallel.tp for size in sizes):
-            yield error(
-                f"FlashComm1 keeps only capture sizes that are multiples of tp {parallel.tp}, and {list(sizes)} has none",
-                "Add one.",
-                {"engine.args.compilation-config.cudagraph_capture_sizes": [parallel.tp * n for n in sizes]},
-                off,
-            )
+    sizes = sizes if isinstance(sizes, list | tuple) and _acl_graphs(launch) else []
+    if sizes and all((whole(size) or 0) % parallel.tp for size in sizes):
+        yield error(
+            f"FlashComm1 keeps only capture sizes that tp {parallel.tp} divides, and {list(sizes)} has none",
+            "Add one.",
+            {"engine.args.compilation-config.cudagraph_capture_sizes": [parallel.tp * n for n in sizes]},
+            off,
+        )

@@ -130,17 +130,22 @@ def ascend_modelslim_flag(launch: Launch) -> Iterator[Problem]:
     if flagged and launch.runs("vllm_ascend>=0.8,<0.9.0rc1"):
         yield error("the server knows --quantization ascend only from vllm-ascend 0.9.0rc1", "Upgrade it.")
     elif flagged and MAKERS.fullmatch(path) and not MODELSLIM_NAME.search(path):
-        message = f"--quantization ascend needs a ModelSlim checkpoint, and {path} is none"
+        message = f"--quantization ascend needs a ModelSlim checkpoint, and {path} is not one"
         yield error(
             message, "Leave the flag out, or name the quantised checkpoint.", {"engine.quantization": None}
         )
-    elif shape and found and found.method == "ascend" and not flagged and not detects:
-        if "quantization_config" not in shape.config and launch.runs("vllm_ascend>=0.9.0rc1"):
-            yield (warning if launch.model.notes else error)(
-                "this release does not detect a ModelSlim checkpoint, and would load it as 16-bit weights",
-                "Name the method.",
-                {"engine.quantization": "ascend"},
-            )
+    elif found and found.method == "ascend" and not flagged and not detects and not _describes_itself(launch):
+        yield (warning if launch.model.notes else error)(
+            "this release does not detect a ModelSlim checkpoint, and would load it as 16-bit weights",
+            "Name the method.",
+            {"engine.quantization": "ascend"},
+        )
+
+
+def _describes_itself(launch: Launch) -> bool:
+    """Early ModelSlim checkpoints, the only kind before 0.9, listed their layers in config.json."""
+    listed = launch.language is not None and "quantization_config" in launch.language.config
+    return listed or launch.runs("vllm_ascend<0.9.0rc1")
 
 
 @rule(

@@ -2,7 +2,7 @@
   versions: ">=0.11.0rc0,<0.11.0rc3"
   severity: warning
   backends: [vllm]
-  when: {language.vision: true}
+  when: {language.architecture: {matches: "VL|Omni"}}
   message: >-
     under concurrent image requests the image embeddings can be one row off, which kills the server with
     "aclnnIndexPutImpl failed" and a trace that points elsewhere
@@ -35,7 +35,7 @@
   message: the release notes call pcp together with pp unsupported
   fix: Keep one of them.
   options: [{parallel.pcp: 1}, {parallel.pp: 1}]
-  source: vllm-ascend docs/source/user_guide/release_notes.md
+  source: &notes vllm-ascend docs/source/user_guide/release_notes.md
 
 - code: ascend-pcp-removed
   versions: ">=0.25.1rc1,<0.31"
@@ -157,4 +157,52 @@
   when: {hardware.device.series: 310P}
   message: support for the 310P lapsed after 0.10.0rc1, and came back in 0.14
   fix: Use vllm-ascend 0.10.0rc1, or 0.18.0 and later.
-  source: vllm-ascend docs/source/user_guide/release_notes.md
+  source: *notes
+
+- code: ascend-graphs-with-dp-ep
+  versions: ">=0.9.1rc1,<0.10.1rc1"
+  severity: warning
+  when:
+    parallel.dp: ">1"
+    parallel.ep: true
+    args.enforce-eager: false
+    args.additional-config.torchair_graph_config.enabled: false
+  message: ACL graphs run out of streams under dp with ep in this release
+  fix: Use eager mode.
+  options: [{engine.args.enforce-eager: true}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/2229
+
+- code: ascend-pp-on-v1
+  versions: ">=0.9.1rc2,<0.9.2rc1"
+  severity: warning
+  when: {parallel.pp: ">1", spec.env.VLLM_USE_V1: "1"}
+  message: the release notes call pp unsupported on the V1 engine
+  fix: Use the V0 engine, or a later release.
+  options: [{env.VLLM_USE_V1: "0"}]
+  source: *notes
+
+- code: ascend-lora-broken
+  versions: "==0.10.2rc1"
+  severity: warning
+  when: {args.enable-lora: true}
+  message: LoRA does not work in this release
+  fix: Use vllm-ascend 0.11.0 or later.
+  source: https://github.com/vllm-project/vllm-ascend/issues/2941
+
+- code: ascend-ray-with-ep
+  versions: "==0.11.0rc2"
+  severity: warning
+  when: {parallel.ep: true, args.distributed-executor-backend: ray}
+  message: ep does not work under Ray in this release
+  fix: Leave ep out.
+  options: [{parallel.ep: false}]
+  source: *notes
+
+- code: ascend-full-decode-broken
+  versions: "==0.12.0rc1"
+  severity: warning
+  when: {spec.engine.cudagraph_mode: FULL_DECODE_ONLY, language.model_type: {matches: "^(deepseek_v3|qwen3)"}}
+  message: FULL_DECODE_ONLY graphs do not work for DeepSeek-V3 and Qwen3 models in this release
+  fix: Use PIECEWISE.
+  options: [{engine.cudagraph_mode: PIECEWISE}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/4990
