@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -87,6 +88,9 @@ def _nesting(text: str) -> int:
 def _parsed(key: str, text: str, sweep: bool, choices: list[str] | None = None) -> list[Any]:
     if PLAIN_WORD.fullmatch(text) and text.lower() not in NOT_TEXT:
         return [text]  # spares the grammar, which is slow to warm up
+    if text.startswith(("{", "[")):
+        with suppress(ValueError):  # engines' flags take JSON, whose quoted keys the grammar refuses
+            return [json.loads(text)]
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException as problem:
@@ -101,13 +105,8 @@ def _parsed(key: str, text: str, sweep: bool, choices: list[str] | None = None) 
 
 
 def _beyond_grammar(key: str, text: str, problem: HydraException) -> Any:
-    """JSON and plain text, such as a Chinese path, mean the obvious although Hydra cannot parse them."""
-    if text.startswith(("{", "[")):
-        try:
-            return json.loads(text)
-        except ValueError:
-            pass
-    elif not re.match(r"""['"]|\w+\(""", text):
+    """Plain text, such as a Chinese path, means the obvious although Hydra cannot parse it."""
+    if not re.match(r"""['"[{]|\w+\(""", text):
         return text
     raise UsageError(f"cannot read the value of {key}: {str(problem).splitlines()[0]}")
 

@@ -20,7 +20,7 @@ import psutil
 
 from launcher.secrets import HIDDEN, secret_values
 
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 CANNOT_START = 127
 TICK_SECONDS = 0.2
 
@@ -78,9 +78,13 @@ def relay(source: int, secrets: list[bytes]) -> None:
             return
 
 
+def prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
 def main(grace: float, argv: list[str]) -> int:
-    if sys.platform == "linux":  # orphans become our children, and stay in sight
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans become our children, and stay in sight
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -90,7 +94,13 @@ def main(grace: float, argv: list[str]) -> int:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     output, child_output = os.pipe()
     try:
-        child = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=child_output, stderr=child_output)
+        child = subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=child_output,
+            stderr=child_output,
+            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
+        )
     except OSError as problem:
         print(f"OSError: cannot start {argv[0]}: {problem.strerror}")
         return CANNOT_START

@@ -12,6 +12,15 @@ from launcher.schedulers import plan_launch
 from launcher.spec import RunSpec
 
 Status = Literal["planned", "refused", "running", "succeeded", "failed", "interrupted"]
+MEMORY_FIELDS = (
+    "weights_gib",
+    "total_gib",
+    "components",
+    "capacity_gib",
+    "kv_bytes_per_token",
+    "longest_context",
+    "assumptions",
+)
 
 
 @dataclass
@@ -39,7 +48,7 @@ class Run:
                 "verdict": judgement.verdict,
                 "findings": judgement.findings,
                 "spec": launch.spec,
-                "memory": launch.memory,
+                "memory": launch.memory and {name: getattr(launch.memory, name) for name in MEMORY_FIELDS},
                 "plan": self.plan,
                 "status": self.status,
                 "dir": str(self.folder) if self.folder else None,

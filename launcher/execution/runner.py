@@ -4,9 +4,10 @@ import json
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -25,6 +26,7 @@ from launcher.plan import Plan
 from launcher.schedulers import plan_launch, start
 from launcher.show.progress import Task
 
+LAST_WORDS_SECONDS = 1.0
 WORKING_PHASES = {"warming up", "generating", "comparing", "measuring"}
 
 
@@ -39,6 +41,7 @@ class Runner:
     warm_up: bool = False
     watch: Watch | None = None
     began: float = 0.0
+    diagnosis: list[Any] = field(default_factory=list)
 
     def execute(self) -> list[Run]:
         """Gives the runs that never had their turn because an earlier one broke the engine."""
@@ -82,6 +85,11 @@ class Runner:
                 follow_server(self.runs, self.watch, self._succeed)
             else:
                 Batch(self.runs, self.watch, self._succeed).follow()
+        except RunError:
+            if job.poll() is None:
+                time.sleep(LAST_WORDS_SECONDS)
+            self.diagnosis = _diagnosed(self.folder / LOG_FILE)  # before our stop adds errors of its own
+            raise
         finally:
             job.stop()
 
@@ -121,14 +129,9 @@ class Runner:
             raise
 
     def _end(self, runs: list[Run], status: str, problem: Exception | None = None) -> None:
-        diagnosis = []
-        if problem and (self.folder / LOG_FILE).is_file():
-            from launcher.diagnose import diagnose
-
-            diagnosis = diagnose(self.folder / LOG_FILE)
         for run in runs:
             run.status = "failed" if status == "failed" else "interrupted"
-            run.error, run.diagnosis = str(problem) if problem else None, diagnosis
+            run.error, run.diagnosis = str(problem) if problem else None, self.diagnosis
             with suppress(OSError):  # on a full disk the record stays "running", which reads as interrupted
                 self._record(run)
 
@@ -139,6 +142,12 @@ class Runner:
         run.metrics["seconds"] = round(time.monotonic() - self.began, 3)
         write_run(run, self.policy)
         self.task.finished(run)
+
+
+def _diagnosed(log: Path) -> list[Any]:
+    from launcher.diagnose import diagnose
+
+    return diagnose(log) if log.is_file() else []
 
 
 def _set_old_log_aside(folder: Path) -> None:

@@ -25,7 +25,7 @@ READ_BYTES = 4 * 2**20
 LONGEST_LINE = 2**16
 BUSY_BYTES = 64 * 2**20
 EVENT = re.compile(r"@launch (\{.*\})")
-STAGE = re.compile(r"\bstage[-_ =]?(?:id[=: ]+)?(\d+)\b", re.IGNORECASE)
+STAGE = re.compile(r"(?<![a-z])stage[-_ =]?(?:id[=: ]+)?(\d+)", re.IGNORECASE)
 SERVER_PHASES = {
     "starting the engine": re.compile(r"Initializing an? .*LLM engine|Initializing stage", re.IGNORECASE),
     "joining ranks": re.compile(r"world_size=\d+ rank=\d+"),

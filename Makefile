@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+# The release that the tests ran with. `make TORCH=torch` takes the newest.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test test-engines lint docs bench
+
+demo: $(READY)
+	$(BIN)/launch model=flux platform=cpu parallel=usp4 --rehearse
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not engines"
+
+test-engines: $(READY)
+	$(BIN)/python scripts/install_engines.py
+	sh scripts/install_slurm.sh
+	$(BIN)/pytest -n 2 --dist loadfile -m engines
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy launcher --exclude launcher/workers
+	$(BIN)/mypy launcher/workers/*.py
+
+docs: $(READY)
+	$(BIN)/python -m launcher.show.rules > docs/rules.md
+
+bench: $(READY)
+	$(BIN)/python benchmarks/checking.py
+	$(BIN)/python benchmarks/running.py
+	$(BIN)/python benchmarks/diagnose_log.py
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "$(TORCH)"
+	$(BIN)/pip install --quiet --editable ".[diffusers,dev]"
+	$(BIN)/python -m compileall -q launcher
+	touch $@
