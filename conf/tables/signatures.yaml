@@ -9,7 +9,7 @@
 # rule      the rule that refuses or warns of this before the launch
 # examples  lines that the tests expect this entry to name
 
-# ---- Noise and wrappers
+# ---- Noise and signals
 
 - code: harmless
   role: harmless
@@ -24,21 +24,21 @@
   pattern: |-
     (?i:exit ?code:? |status[ =])(-9|137)\b|(^|\d )Killed(\s|$)|task \d+: Killed|signal SIGKILL|oom[-_]kill|OOMKilled
     |due to the node running low on memory|Out of memory: Killed
-  cues: [killed, oom_kill, oom-kill, "exitcode: -9"]
+  cues: [kill, "exitcode: -9"]
   message: a process was killed with SIGKILL, most often because the host ran out of memory
   fix: Look for "Out of memory" in `dmesg`. Raise the job's or container's memory limit, since every rank loads its weights through host memory.
   examples: ["E1225 10:00:01.5 77 torch/distributed/elastic/multiprocessing/api.py:986] failed (exitcode: -9) local_rank: 1 (pid: 80) of binary: python", "run.sh: line 3:  4242 Killed    vllm serve m", "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0"]
 
 - code: shared-memory-full
   pattern: (?i)exit ?code:? -7\b|\bBus error|(shared memory|/dev/shm).{0,120}(No space left|out of)|(creating|attaching to) shared memory segment|insufficient space in /dev/shm
-  cues: [bus error, shared memory segment, "exitcode: -7"]
+  cues: [bus error, segment, "exitcode: -7"]
   message: shared memory ran out; a container has only 64 MiB unless told otherwise
   fix: Start the container with --ipc=host or --shm-size=16g, or raise kubernetes.shared_memory. Remove what killed runs left in /dev/shm.
   examples: ["Bus error (core dumped)", "Error while creating shared memory segment /dev/shm/nccl-x (size 9637888)"]
 
 - code: rank-crashed
   pattern: (?i:exit ?code:? )-(11|4|8)\b|Segmentation fault|Segfault encountered|Illegal instruction|signal SIGSEGV
-  cues: [segmentation fault, segfault, illegal instruction, "exitcode: -"]
+  cues: [segment, segfault, illegal instruction, "exitcode: -"]
   message: a process crashed in native code
   fix: Run `launch doctor`, because packages built for another torch, driver or processor do this. Run again with this variable for a Python stack.
   overrides: [+env.PYTHONFAULTHANDLER=1]
@@ -52,24 +52,13 @@
   fix: Signal 6 is an abort, whose reason stands just above. Signal 15 came from outside, such as a scheduler or a closed terminal.
   examples: ["failed (exitcode: -6) local_rank: 0 (pid: 9) of binary: python"]
 
-- code: engine-died
-  role: wrapper
-  pattern: |-
-    (?i)see (root cause|stack trace|above)|ChildFailedError|Engine ?Dead|Engine core initialization failed
-    |(EngineCore|WorkerProc|Engine process) (failed|hit an|encountered|initialization failed)|died unexpectedly
-    |failed \(exitcode|validation errors? for|Background loop (has|is)|^\S*RuntimeError. cancelled$
-    |Executor failed|Worker failed with error|RayTaskError|Exited with exit code|EZ9999. Inner Error!
-    |ProcessRaisedException|Orchestrator initialization failed|ERR99999
-  message: a process ended, and this log does not say why
-  fix: Read the logs of the other nodes and ranks, and look in `dmesg` for a kill.
-  examples: ["RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}"]
-
 # ---- Known defects
 
 - code: dcp-head-dim-crash
   pattern: got multiple values for (keyword )?argument 'HEAD_DIM'
   message: vLLM 0.11.0 crashes with decode context parallelism on FlashMLA, and once patched serves gibberish under full CUDA graphs
   fix: Upgrade to vLLM 0.11.1 or later, or turn dcp off.
+  rule: dcp-flashmla-crash
   overrides: [parallel.dcp=1]
   source: https://github.com/vllm-project/vllm/pull/26509
   examples: ["TypeError: dynamic_func() got multiple values for argument 'HEAD_DIM'"]
@@ -78,6 +67,7 @@
   pattern: Torch not compiled with CUDA enabled
   message: the engine asked for CUDA, which this torch lacks
   fix: On NVIDIA, install a CUDA build of torch. On Ascend, xfuser needs 0.4.5 or later (0.5.0 for Ulysses and ring), and the `xdit` command never works, so use backend=xdit.
+  rule: cpu-only-build
   source: https://github.com/xdit-project/xDiT/pull/566
   examples: ["AssertionError: Torch not compiled with CUDA enabled"]
 
@@ -85,19 +75,22 @@
   pattern: (?i)parallel_world_size \d+ must be equal|world_size \(?\d+\)? (is not equal|is less than|must be)|dit_parallel_size.{0,40}must
   message: the number of processes is not the product of the parallel degrees
   fix: Set --nproc_per_node times the nodes to that product. `launch` derives it.
+  rule: xdit-process-count
   examples: ["AssertionError: parallel_world_size 4 must be equal to dit_parallel_size 8"]
 
 - code: not-contiguous
   pattern: Tensors? must be contiguous
   message: a collective was given a tensor that is not contiguous, which HCCL refuses (ERR02002)
   fix: For Ulysses under vLLM-Omni, upgrade to 0.14.0 or later, or use the diffusers backend.
+  rule: omni-npu-ulysses-contiguous
   examples: ["RuntimeError: Tensors must be contiguous"]
 
 - code: ascend-image-batch
   pattern: \[\d+, ?(\d+)\].{0,40}can ?not broadcast to.{0,40}\[\d+, ?\1\]
-  cues: [not broadcast to]
+  cues: [broadcast]
   message: image embeddings and their placeholders differ in number, as under concurrent image requests before vllm-ascend 0.11.0rc3
   fix: Upgrade vllm-ascend to 0.11.0rc3 or later. `workload=bench bench.images=1` tries that load.
+  rule: ascend-image-load-crash
   source: https://github.com/vllm-project/vllm-ascend/issues/4430
   examples: ["[ERROR] OP(71,python):2025-11-25-09:00:00.1 [index_put.cpp:88] value shape [5041, 8192] can not broadcast to [5042, 8192]"]
 
@@ -106,6 +99,7 @@
   pattern: aclnnIndexPutImpl
   message: an indexed write failed on the NPU, and the Python stack is not where it happened. Before vllm-ascend 0.11.0rc3, concurrent image requests do this
   fix: Upgrade vllm-ascend to 0.11.0rc3 or later. The cause is in the device log, so run `launch diagnose` on the newest file in ~/ascend/log/debug/plog.
+  rule: ascend-image-load-crash
   source: https://github.com/vllm-project/vllm-ascend/issues/4430
   examples: ["RuntimeError: The Inner error is reported as above. The process exits for this inner error, and the current working operator name is aclnnIndexPutImpl."]
 
@@ -113,6 +107,7 @@
   pattern: expanded size of the tensor \(\d+\) must match the existing size \(0\)
   message: a stage was given no positions for its tokens, as Qwen3-Omni's talker is under /v1/realtime with async_chunk
   fix: Use /v1/chat/completions. With async_chunk off, /v1/realtime hangs after the text instead.
+  rule: omni-realtime
   source: https://github.com/vllm-project/vllm-omni/issues/5234
   examples: ["RuntimeError: The expanded size of the tensor (74) must match the existing size (0) at non-singleton dimension 1."]
 
@@ -122,12 +117,14 @@
   pattern: larger than the (available KV cache|maximum number of tokens that can be stored)|No available memory for the cache blocks
   message: the weights leave too little memory for the KV cache
   fix: Lower engine.max_model_len, raise engine.memory_fraction, or split the model further. `launch layouts` lists what fits.
+  rule: memory-context
   examples: ["ValueError: No available memory for the cache blocks. Try increasing `gpu_memory_utilization`"]
 
 - code: device-occupied
   pattern: Free memory on device.{0,80}is less than desired|Available memory on node.{0,80}less than|Error in memory profiling|devices? (is/are|is|are) busy or unavailable
   message: less memory is free than the engine was told to take
   fix: Stop what else uses the device (`launch doctor` shows the free memory), or lower engine.memory_fraction.
+  rule: memory-in-use
   examples: ["ValueError: Free memory on device (10.5/79.1 GiB) on startup is less than desired GPU memory utilization (0.9, 71.2 GiB)."]
 
 - code: host-out-of-memory
@@ -138,9 +135,10 @@
 
 - code: device-out-of-memory
   pattern: (?i)out of memory|OutOfMemoryError|CUBLAS_STATUS_ALLOC_FAILED|\bEL0004\b|error code is 207001
-  cues: [el0004]
+  cues: [el000]
   message: a device ran out of memory
   fix: Split the model further (`launch layouts` lists what fits). For a served model lower engine.memory_fraction or the batch limits; for pictures lower the size or set engine.offload=model.
+  rule: memory-weights
   examples: ["torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.", "RuntimeError: NPU out of memory. Tried to allocate 898.00 MiB"]
 
 - code: disk-full
@@ -195,6 +193,7 @@
   pattern: does not recognize this architecture|Model architectures? .{0,200}(not supported|failed to be inspected)
   message: this release of the engine or of transformers cannot load the model's architecture
   fix: Upgrade to the releases that the model's page names.
+  rule: architecture-unknown
   examples: ["  Value error, Model architectures ['NewForCausalLM'] are not supported for now. [type=value_error, input_value=A]"]
 
 # ---- Settings
@@ -203,30 +202,43 @@
   pattern: attention heads \(\d+\) must be divisible|^AssertionError. \d+ is not divisible by \d+|does not divide \d+ attention heads|num_heads.{0,40}divisible
   message: a parallel degree does not divide the model's heads or widths
   fix: Choose a layout from `launch layouts`.
+  rule: tp-heads
   examples: ["ValueError: Total number of attention heads (9) must be divisible by tensor parallel size (2)."]
 
-- code: quantised-shard
+- code: quantized-shard
   pattern: not divisible by (weight quantization|min_thread|group_size)|not aligned with the quantized weight shape
   message: tp cuts the quantised weights in the middle of a block
   fix: Lower tp, or spread whole experts with parallel.ep=true.
+  rule: quantized-shard
   examples: ["ValueError: The output_size of gate's and up's weight = 64 is not divisible by weight quantization block_n = 128."]
 
 - code: context-too-long
   pattern: max_model_len \(\d+\) is greater than the derived
   message: the context that was asked for is longer than the model's
   fix: Lower engine.max_model_len to the derived length.
+  rule: context-too-long
   examples: ["ValueError: User-specified max_model_len (99999) is greater than the derived max_model_len (max_position_embeddings=8192)"]
+
+- code: decode-context
+  pattern: must be divisible by ?dcp|when enable decode context parallel|DCP requires attention
+  message: dcp does not fit tp, the key-value heads or the attention backend
+  fix: Choose a layout from `launch layouts`.
+  rule: dcp-tp
+  overrides: [parallel.dcp=1]
+  examples: ["ValueError: tp_size=2 must be divisible by dcp_size=4."]
 
 - code: bad-flag
   pattern: "error: (unrecognized arguments|argument |the following arguments|ambiguous option)"
   message: the engine's parser refused a flag
   fix: "`launch check -- COMMAND` spells the flags for your release."
+  rule: flag-unknown
   examples: ["vllm: error: unrecognized arguments: --disable-log-requests"]
 
 - code: number-format
   pattern: Bfloat16 is only supported|not supported for the current GPU|fp8e4nv.{0,40}not supported|quantization is currently not supported in
   message: the device lacks the number format of these weights
   fix: Use a checkpoint in a format that the device has. In place of bfloat16, engine.dtype=float16 often serves.
+  rule: dtype-chip
   examples: ["ValueError: Bfloat16 is only supported on GPUs with compute capability of at least 8.0."]
 
 - code: devices-missing
@@ -241,9 +253,10 @@
 
 - code: port-busy
   pattern: (?i)address already in use|EADDRINUSE|\bEJ0003\b|Failed to bind the IP port
-  cues: [ej0003]
+  cues: [ej000]
   message: another process holds the port, often one left from an earlier run
   fix: Find it with `ss -ltnp`, or change serve.port (cluster.port for a rendezvous).
+  rule: port-busy
   examples: ["OSError: [Errno 98] Address already in use"]
 
 # ---- Installation
@@ -266,6 +279,7 @@
   pattern: Failed to infer device type|No CUDA GPUs are available|Found no NVIDIA driver|libcuda\.so\.1. cannot open|no CUDA-capable device|Device string must not be empty
   message: the engine found no accelerator
   fix: Run `launch doctor`. A container needs --gpus all or the Ascend devices, and a Slurm job needs slurm.gres.
+  rule: hardware-absent
   examples: ["RuntimeError: Failed to infer device type, please set the environment variable `VLLM_LOGGING_LEVEL=DEBUG`"]
 
 - code: version-mismatch
@@ -276,14 +290,23 @@
     |lib(cudart|cudnn|cublas|nccl)\S*\.so\S* cannot open
   message: the installed packages were not made for each other
   fix: "`launch doctor` names the releases that belong together. Give each engine a fresh environment."
+  rule: vllm-torch-mismatch
   examples: ["ImportError: vllm/_C.abi3.so: undefined symbol: _ZN3c106detail"]
 
 - code: package-missing
   pattern: No module named|cannot start \S+. No such file
   message: the engine's interpreter lacks a package, or is not there
   fix: Install it, or point engine.python at the interpreter that has it. It must have the same path on every node.
+  rule: missing-package
   cues: [no module named]
   examples: ["ModuleNotFoundError: No module named 'torch_npu'", "/usr/bin/python3: No module named vllm"]
+
+- code: forked-device
+  pattern: Cannot re-initialize (CUDA|NPU) in forked subprocess
+  message: a worker was forked from a process that had already used the device
+  fix: Start the workers afresh.
+  overrides: [+env.VLLM_WORKER_MULTIPROC_METHOD=spawn]
+  examples: ["RuntimeError: Cannot re-initialize CUDA in forked subprocess."]
 
 - code: compiler-missing
   pattern: Failed to find C compiler|Python\.h. No such file|Could not find nvcc|No working C\+\+ compiler|No such file or directory. '(ninja|nvcc)'
@@ -307,10 +330,12 @@
   examples: ["torch.AcceleratorError: CUDA error: an illegal memory access was encountered"]
 
 - code: ascend-graph-streams
-  pattern: (?i)insufficient.{0,20}stream|stream resources? (are|is) insufficient|\bEL0009\b|alloc sq cq fail
-  cues: [el0009]
+  pattern: (?i)insufficient.{0,20}stream|stream resources? (are|is) insufficient|\bEL0009\b|alloc sq cq fail|capture stream failed|error code is 207008
+  cues: [el000]
   message: capturing ACL graphs used up the NPU's streams
-  fix: Capture fewer sizes (cudagraph_capture_sizes), or only decode batches.
+  fix: Capture fewer sizes (cudagraph_capture_sizes), or only decode batches. A driver before HDK 25.5.1 has fewer streams to give.
+  source: https://github.com/vllm-project/vllm-ascend/pull/10555
+  rule: ascend-graph-streams
   overrides: [engine.cudagraph_mode=FULL_DECODE_ONLY]
   examples: ["EE9999: [PID: 7] 2025-09-01-10:00:00.1 Alloc sq cq fail, stream_id=2003"]
 
@@ -343,10 +368,10 @@
   examples: ["sbatch: error: Batch job submission failed: Invalid generic resource (gres) specification"]
 
 - code: slurm-cancelled
-  role: wrapper
-  pattern: \*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED|ended as CANCELLED|^srun. error. \S+ tasks? [\d,-]+. Terminated
-  message: the job was cancelled
-  fix: "`sacct -j JOB` says by whom."
+  role: hint
+  pattern: \*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED|ended as CANCELLED
+  message: the job was cancelled, by the launcher at its end or by someone else
+  fix: If that was not meant, `sacct -j JOB` says who did it.
   examples: ["slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2026-01-01T00:00:00 ***"]
 
 - code: network-interface
@@ -368,7 +393,7 @@
 - code: hccl-setup
   role: symptom
   pattern: HCCL function error|\bEJ0001\b|\bEI00(09|14|16)\b
-  cues: [ej0001, ei00]
+  cues: [ej000, ei00]
   message: HCCL could not connect the ranks
   fix: End what an earlier run left on the NPUs (`npu-smi info`) and wait ten seconds. Between nodes, check cluster.interface, and that hccn_tool shows links up and the same TLS setting everywhere.
   source: https://github.com/vllm-project/vllm-ascend/issues/397
@@ -409,18 +434,18 @@
 
 - code: engine-timeout
   role: symptom
-  pattern: RPC call to \w+ timed out|Timed out waiting for engine|Engine iteration timed out|(?i:stage|orchestrator).{0,80}(timed out|did not become ready)
+  pattern: RPC call to \w+ timed out|Timed out waiting for (engine|stage)|collective_rpc timed out|Engine iteration timed out|(?i:stage|orchestrator).{0,80}(timed out|did not become ready)
   message: a worker or stage did not answer in time
   fix: While starting, raise VLLM_ENGINE_READY_TIMEOUT_S, or Omni's --stage-init-timeout and --init-timeout. While serving, a worker hangs or its node is gone.
   examples: ["TimeoutError: RPC call to execute_model timed out."]
 
 - code: ascend-device-error
   role: symptom
-  pattern: ^\s*E[A-Z0-9]\d{4}\b.{0,30}(. |\[PID)|^\[ERROR\] [A-Z]+\(\d+,
-  cues: ["[pid", "[error] "]
+  pattern: ^\s*E[A-Z0-9]\d{4}\b(?!.{0,3} Inner Error!)|^\[PID. \d+\].{0,120}\(E[A-Z0-9]\d{4}\)|^[A-Z]+\(\d+,\S*\):\d{4}
+  cues: ["[pid"]
   message: CANN reported an error
   fix: Its first report is the nearest to the cause. The whole device log is in ~/ascend/log/debug/plog.
-  examples: ["EZ1001: [PID: 1059] 2025-05-29-20:52:24.655.114 self not implemented for DT_DOUBLE"]
+  examples: ["EZ1001: [PID: 1059] 2025-05-29-20:52:24.655.114 self not implemented for DT_DOUBLE", "[ERROR] RUNTIME(51,):2025-12-20-12:52:31.887.683 [stream.cc:65]51 Setup failed"]
 
 - code: ascend-async-trace
   role: pointer
@@ -431,7 +456,37 @@
   source: https://github.com/vllm-project/vllm-ascend/issues/5509
   examples: ["RuntimeError: The Inner error is reported as above. The process exits for this inner error, and the current working operator name is aclnnInplaceCopy."]
 
+# ---- Wrappers, after all that they may quote
+
+- code: engine-died
+  role: wrapper
+  pattern: |-
+    (?i)see (root cause|stack trace|above)|ChildFailedError|Engine ?Dead|Engine core initialization failed
+    |(EngineCore|WorkerProc|Engine process) (failed|hit an|encountered|initialization failed)|died unexpectedly
+    |failed \(exitcode|validation errors? for|Background loop (has|is)|^\S*RuntimeError. cancelled$
+    |Executor failed|Worker failed with error|RayTaskError|Exited with exit code|task [\d,-]+. Terminated|E[A-Z0-9]9999.{0,3} Inner Error!
+    |ProcessRaisedException|Orchestrator initialization failed|\bERR\d{5} 
+  message: a process ended, and this log does not say why
+  fix: Read the logs of the other nodes and ranks, and look in `dmesg` for a kill.
+  examples: ["RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}"]
+
 # ---- Hints
+
+- code: request-refused
+  role: hint
+  pattern: maximum context length is \d+|is longer than the maximum model length|Error in preprocessing prompt inputs|VLLMValidationError|The model `.*` does not exist
+  message: the server turned a request down, and lives on
+  fix: Correct the request, or raise engine.max_model_len.
+  examples: ["ERROR 01-01 10:00:00 [serving_chat.py:222] ValueError: This model's maximum context length is 4096 tokens."]
+
+- code: worker-stalled
+  role: hint
+  pattern: No available shared memory broadcast block found
+  cues: [broadcast]
+  message: a worker has been busy or stuck for a minute, which is usual only while it compiles
+  fix: If it goes on, `py-spy dump --pid PID` shows where each worker waits.
+  source: https://github.com/vllm-project/vllm-ascend/issues/3389
+  examples: ["INFO 10-11 11:31:28 [shm_broadcast.py:466] No available shared memory broadcast block found in 60 seconds."]
 
 - code: ray-waiting
   role: hint

@@ -16,7 +16,7 @@ from launcher.findings import Severity
 MOST_KEPT = 50  # different errors in each role
 MOST_SHOWN = 8
 MOST_FOLLOWED = 500  # tracebacks that are read to their end, whatever their exception is called
-CUES = ("error", "exception", "traceback (most", "fatal", "critical", "startup complete")
+CUES = ("error", "exception", "traceback (most", "fatal", "critical", "startup complete", "shutdown trig")
 ROLES = get_args(Role)  # the likeliest root cause first
 
 EXCEPTION = re.compile(
@@ -26,7 +26,8 @@ EXCEPTION = re.compile(
 )
 TRACEBACK_END = re.compile(r"(?:\w+\.)*[A-Z]\w+: |(?:\w+\.)+\w+(?:: |$)|[A-Z][a-z]+[A-Z]\w+$")
 CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
-IGNORED = "Exception ignored "
+IGNORED = ("Exception ignored ", "Error waiting on exit barrier")  # the exception that follows harms nothing
+STOPPING = re.compile(r"API server: shutdown triggered|\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ \*\*\*")
 READY = "Application startup complete"
 DETAIL = re.compile(r" \[type=\w+, input_value=.*|\s*\[repeated \d+x across cluster\].*")
 VARYING = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{16,}|\d+")
@@ -75,7 +76,8 @@ def kind_of(text: str, level: str, raised: bool) -> Kind | None:
     if not raised and text.startswith(" ") and text.lstrip().startswith(("File ", "raise ", "return ")):
         return None
     signature = signature_of(text)
-    if signature and (signature.role == "hint" if quiet else raised or level or signature.cues):
+    cued = signature and signature.cues and "Warning: " not in text
+    if signature and (signature.role == "hint" if quiet else raised or level or cued):
         return Kind(signature.role, signature, signature.code)
     if quiet or not (raised or (level and text[:1].strip())):
         return None
@@ -111,10 +113,12 @@ class Reader:
         self.latest: dict[object, Event] = {}  # each writer's last exception
         self.announced: dict[object, str] = {}  # what a writer has said of its next exception
         self.followed = 0
+        self.stopping = False  # it was told to stop, so processes now lose each other
 
     def read(self, hit: Hit) -> None:
         text = hit.line.text
-        if text.startswith((*CHAINED, IGNORED)):
+        self.stopping = self.stopping or STOPPING.search(text) is not None
+        if text.startswith((*CHAINED, *IGNORED)):
             self.announced[hit.line.writer] = text
         elif text.startswith(READY):
             self.note_ready()
@@ -126,6 +130,7 @@ class Reader:
             self.latest, self.announced = {}, {}
 
     def note_ready(self) -> None:
+        self.stopping = False
         self.events["logged"].clear()
         self.events["hint"].clear()
         for events in self.events.values():
@@ -147,6 +152,8 @@ class Reader:
         writer = hit.line.writer
         announced = self.announced.pop(writer, "")
         if kind.role == "harmless" or announced.startswith(IGNORED):
+            return
+        if self.stopping and kind.role in ("symptom", "wrapper", "logged"):
             return
         earlier = self.latest.get(writer) if announced else None
         if earlier and earlier.kind.role != "wrapper" and kind.role != "wrapper":
@@ -172,8 +179,7 @@ class Reader:
             for role, events in self.events.items()
         }
         errors = fatal["cause"] + fatal["symptom"] + fatal["pointer"]
-        errors = errors or fatal["wrapper"][:1] + fatal["logged"]
-        # A hint explains a failure, or a log that stops before its server is ready.
+        errors = errors or sorted(fatal["wrapper"][:1] + fatal["logged"], key=lambda event: event.number)
         passed = [event for event in self.events["cause"].values() if event.survived and event.kind.signature]
         found = [finding_of(event, "error") for event in errors[:MOST_SHOWN]]
         return found + [finding_of(event, "warning") for event in fatal["hint"] + passed]

@@ -17,6 +17,7 @@ PREFIX = re.compile(
     | \[pod/[^\]]+\][ ]                                                  # kubectl logs --prefix
     | [\w.-]{{1,60}}-\d+[ ]+\|[ ]                                        # docker compose
     | \((?P<process>[^()]{{0,80}}?)[ ]?pid=\d+[^()]{{0,60}}\)[ ]?        # vLLM and Ray
+    | \[(?P<bracketed>{LEVEL})\][ ]
     | \[(?P<stage>Stage-\d+)\][ ]
     | (?P<level>{LEVEL})(?:[ ]{TIME}[ ](?:\[[\w./-]+:\d+\]|[\w./-]+:\d+\])[ ]?|:(?:[\w.]+:)?[ ]*)
     | \[?(?P<letter>[DIWEF])\d{{3,4}}[ ][\d:.]+[ ](?:\d+[ ])?\S+:\d+\][ ]?   # glog and torch
@@ -61,7 +62,7 @@ def parse(raw: bytes) -> Line:
     rank = parts.get("rank")
     if rank is None and process and (named := RANK_IN_NAME.search(process)):
         rank = named[1] or named[2]
-    level = parts.get("level") or parts.get("letter") or parts.get("dated") or ""
+    level = next((parts[name] for name in ("level", "letter", "dated", "bracketed") if name in parts), "")
     node = parts.get("node")
     return Line(
         text[start:].rstrip(), level[:1], int(rank) if rank else None, process, int(node) if node else None

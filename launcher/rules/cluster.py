@@ -83,6 +83,19 @@ def cluster_head(launch: Launch) -> Iterator[Problem]:
         )
 
 
+@rule("node-markers")
+def node_markers(launch: Launch) -> Iterator[Problem]:
+    """A plan for several nodes holds markers for what only a node knows, and each fills them in as it starts.
+
+    @HEAD@ is node 0's address, @ADDRESS@ the node's own, and @INTERFACE@ the network interface that has it.
+    """
+    if launch.mode == "dry-run" and launch.spec.scheduler == "local" and _own_ranks(launch):
+        yield note(
+            "each node fills in @HEAD@, @ADDRESS@ and @INTERFACE@",
+            "Run this on every node, with cluster.head=ADDRESS_OF_NODE_0 and its own cluster.rank.",
+        )
+
+
 @rule("cluster-rank")
 def cluster_rank(launch: Launch) -> Iterator[Problem]:
     """cluster.rank says which node this machine is, from 0. Schedulers and Ray decide that themselves."""

@@ -11,6 +11,7 @@ from launcher.rules.base import rule
 SBATCH = "https://slurm.schedmd.com/sbatch.html"
 NAMES = "https://kubernetes.io/docs/concepts/overview/working-with-objects/names/"
 SLURM_TIME = r"(?i)(\d+-)?\d+(:\d+){0,2}|unlimited|infinite|-1"
+SECONDS_IN_HOUR = 3600
 # The plan and the launcher depend on these, in their long and short forms.
 OWN_OPTIONS = {
     "nodes N ntasks n ntasks-per-node ntasks-per-gpu": "each of platform.nodes runs one task",
@@ -56,6 +57,11 @@ def slurm_option(launch: Launch) -> Iterator[Problem]:
         yield error(
             f"slurm.time={slurm.time} is not a time limit",
             "Write minutes, hours:minutes:seconds or days-hours, such as 90, 1:30:00 or 2-0.",
+        )
+    elif slurm.time and re.fullmatch(r"\d{4,9}", slurm.time) and int(slurm.time) >= SECONDS_IN_HOUR:
+        yield note(
+            f"slurm.time={slurm.time} is in minutes, which is {int(slurm.time) / 60:.0f} hours",
+            "YAML turns a bare 1:30:00 into 5400, so quote it in a config file.",
         )
     for key, value in slurm.options.items():
         name, without = key.lstrip("-").replace("_", "-"), {f"slurm.options.{key}": None}

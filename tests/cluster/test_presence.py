@@ -1,8 +1,8 @@
 import socket
-import time
 from contextlib import closing
 
 import pytest
+from command_line import until
 
 from launcher.facts.ports import free_port
 from launcher.schedulers import presence
@@ -16,26 +16,18 @@ def head(monkeypatch):
         yield node
 
 
-def eventually(condition):
-    for _ in range(6000):
-        if result := condition():
-            return result
-        time.sleep(0.01)
-    raise AssertionError("it never happened")
-
-
 def test_a_node_that_leaves_is_missed_at_once_on_either_side(head):
     with closing(Presence(1, head.socket.getsockname())) as one:
         with closing(Presence(2, head.socket.getsockname())) as two:
-            eventually(lambda: len(head.missed) == 2 and one.missed and two.missed)
+            until(lambda: len(head.missed) == 2 and one.missed and two.missed)
             assert head.absent(10**6) is None
-        assert eventually(lambda: head.absent(10**6)) == "node 2 has stopped"
+        assert until(lambda: head.absent(10**6)) == "node 2 has stopped"
         head.close()
-        assert eventually(lambda: one.absent(10**6)) == "node 0 has stopped"
+        assert until(lambda: one.absent(10**6)) == "node 0 has stopped"
 
 
 def test_only_a_node_that_was_heard_can_go_silent(head):
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as other:
         for datagram in (b"", b"\xff" * 99, b"launch x here", b"launch 1 leaving", b"launch 3 here"):
             other.sendto(datagram, head.socket.getsockname())
-        assert eventually(lambda: head.absent(3)).startswith("node 3 has been silent")
+        assert until(lambda: head.absent(3)).startswith("node 3 has been silent")

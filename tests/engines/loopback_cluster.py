@@ -5,14 +5,13 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
+from command_line import LAUNCH, until
 
 from launcher.execution.guardian import end, is_alive
 from launcher.facts.ports import free_port
@@ -44,14 +43,6 @@ NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} CPUs=8
 PartitionName=main Nodes=n1,n2 Default=YES State=UP
 PartitionName=closed Nodes=n1,n2 State=DOWN
 """
-
-
-def until(condition, what):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return result
 
 
 def stop(process):
@@ -97,14 +88,14 @@ def slurm_cluster():
         munge = daemon(
             "munged", "-F", "-f", *(f"--{flag}={home}/munge.{kind}" for flag, kind in files.items())
         )
-        until(lambda: (home / "munge.socket").exists() or munge.poll() is not None, "munge")
+        until(lambda: (home / "munge.socket").exists() or munge.poll() is not None)
         daemons = [munge, daemon("slurmctld", "-D"), *(daemon("slurmd", "-D", "-N", n) for n in ("n1", "n2"))]
 
         def both_idle():
             assert all(one.poll() is None for one in daemons), (home / "daemons.log").read_text()
             return slurm("sinfo", "--noheader", "--partition=main", "--format=%D %t") == "2 idle"
 
-        until(both_idle, "two idle nodes")
+        until(both_idle)
         yield slurm
 
 
@@ -114,7 +105,7 @@ class Launched:
     def __init__(self, folder, env, *words):
         self.folder = folder
         folder.mkdir(parents=True)
-        argv = [Path(sys.executable).with_name("launch"), *words, "--json", "--output", folder / "runs"]
+        argv = [LAUNCH, *words, "--json", "--output", folder / "runs"]
         with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
             self.process = subprocess.Popen(argv, env=env, cwd=folder, stdout=out, stderr=err)
 
@@ -140,7 +131,7 @@ class Launched:
             assert found or not ended, self.said + self.log[-6000:]
             return found
 
-        until(seen, text)
+        until(seen, PATIENCE_SECONDS)
 
     def finish(self, status):
         assert self.process.wait(PATIENCE_SECONDS) == status, self.said + self.log[-6000:]

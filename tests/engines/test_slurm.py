@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from engines.loopback_cluster import Launched, slurm_cluster, until
+from command_line import until
+from engines.loopback_cluster import Launched, slurm_cluster
 
 from launcher.execution.records import read_run
 
@@ -35,8 +36,8 @@ def sleeper(tmp_path):
 
 
 def assert_nothing_left(slurm, launched):
-    until(lambda: not slurm.jobs(), "an empty queue")
-    until(lambda: not launched.engine_processes(), "the last process to end")
+    until(lambda: not slurm.jobs())
+    until(lambda: not launched.engine_processes())
 
 
 def test_usp4_across_two_nodes_matches_one_process_and_text_stays_text(slurm, tmp_path):
@@ -124,7 +125,7 @@ def test_detached_jobs_outlive_the_launcher_and_their_folders_tell_the_end(slurm
     ):
         patch.setenv("SLURM_CONF", slurm.env["SLURM_CONF"])
         real_folder, idle_folder = (Path(launched.finish(0)[0]["dir"]) for launched in (real, idle))
-        until(lambda: "node 1 has" in idle.log, "the idle job")
+        until(lambda: "node 1 has" in idle.log)
         assert read_run(idle_folder)["status"] == "running"
         slurm("scancel", (idle_folder / "slurm-job.txt").read_text().strip())
         assert_nothing_left(slurm, idle)

@@ -1,4 +1,4 @@
-"""A real vLLM server across two nodes on loopback, from our plan."""
+"""A real vLLM server, and the diffusers worker, across two nodes on loopback."""
 
 import signal
 import time
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from engines.loopback_cluster import Launched, slurm_cluster, until
+from command_line import until
+from engines.loopback_cluster import Launched, slurm_cluster
 
 from launcher.facts.ports import free_port
 
@@ -61,4 +62,14 @@ def test_a_server_under_slurm_answers_and_is_cancelled(engines, tiny_model, mode
             (run,) = launched.finish(0)
             assert [Path(path).read_text() for path in run["outputs"]] == ["Paris"]
             assert not slurm.jobs()
-            until(lambda: not launched.engine_processes(), "the last process to end")
+            until(lambda: not launched.engine_processes())
+
+
+def test_pictures_from_two_nodes_that_were_started_by_hand(tmp_path):
+    words = ("model=flux", "platform=cpu", "platform.nodes=2", "parallel=dp2", "--rehearse")
+    words += ("cluster.head=127.0.0.1", f"cluster.port={free_port()}")
+    with (
+        Launched(tmp_path / "head", None, *words, "cluster.rank=0") as head,
+        Launched(tmp_path / "follower", None, *words, "cluster.rank=1") as follower,
+    ):
+        assert [len(node.finish(0)[0]["outputs"]) for node in (head, follower)] == [2, 0]
