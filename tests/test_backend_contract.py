@@ -20,7 +20,7 @@ LAUNCHES = [
     "model=flux platform=cuda parallel.pipefusion=2",
     "model=deepseek-r1 platform=cuda parallel=tp8_dcp8 +engine.args.enable-prefix-caching=false",
     "model=deepseek-r1 platform=npu platform.device=910C platform.devices=16",
-    "model=qwen2.5-vl-72b platform=cuda +engine.args.limit-mm-per-prompt.image=2 engine.cudagraph_mode=PIECEWISE",
+    "model=qwen2.5-vl-72b platform=cuda +engine.args.limit-mm-per-prompt.image=2 engine.cudagraph_mode=NONE",
     "model=smollm2 platform=cpu serve.port=9000 \"+engine.args.served-model-name='it is $HOME'\"",
     "model=qwen3-omni platform=npu stages.talker.memory_fraction=0.5",
     "model=qwen3-omni platform=cuda",
@@ -74,5 +74,6 @@ def test_every_model_passes_on_each_platform_or_says_why_not(model, platform):
 
 def test_no_backend_imports_an_engine():
     modules = ", ".join(f"launcher.backends.{name}" for name in ("diffusers", "vllm", "vllm_omni", "xdit"))
-    script = f"import sys, {modules}; sys.exit(bool({{'torch', 'vllm', 'diffusers', 'xfuser'}} & set(sys.modules)))"
+    engines = {"torch", "vllm", "diffusers", "xfuser"}
+    script = f"import sys, {modules}; sys.exit(bool({engines} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
