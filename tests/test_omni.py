@@ -42,6 +42,8 @@ def with_file(text, flags="--deploy-config d.yaml"):
             [((0, 1, 2, 3), 4, 0.6), ((4,), 1, 0.6), ((4,), 1, 0.3)],
         ),
         ("platform=cuda stages.thinker.devices=1", [((1,), 1, 0.9), ((0,), 1, 0.6), ((0,), 1, 0.1)]),
+        ("platform=cuda stages.talker.devices=1", [((0,), 1, 0.9), ((1,), 1, 0.6), ((1,), 1, 0.1)]),
+        ("platform=cuda stages.code2wav.devices=0", [((0,), 1, 0.9), ((1,), 1, 0.6), ((0,), 1, 0.1)]),
         ("platform=cuda stages.talker.memory_fraction=0.5", [((0,), 1, 0.9), ((1,), 1, 0.5), ((1,), 1, 0.1)]),
         (
             "platform=cuda stages.code2wav.memory_fraction=0.2",
@@ -170,6 +172,13 @@ def test_plan_import_plan_gives_the_same(overrides, platform):
     pasted = check(script_of(first), f"platform={platform}")
     assert plan_of(pasted) == first
     assert plan_of(dry(overrides_of(pasted.case.spec))) == first
+
+
+def test_an_imported_layout_keeps_the_devices_that_it_shares():
+    thinker = {"devices": "0,1", "tensor_parallel_size": 2, "gpu_memory_utilization": 0.3}
+    pasted = check(f"{SERVE} --stage-overrides '{json.dumps({'0': thinker})}'")
+    assert layout(dry(overrides_of(pasted.case.spec))) == layout(pasted)
+    assert layout(pasted)[:2] == [((0, 1), 2, 0.3), ((1,), 1, 0.6)]
 
 
 def test_the_models_own_config_names_the_family(tmp_path):

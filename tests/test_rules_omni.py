@@ -13,6 +13,7 @@ MODELS = {
     "qwen": "Qwen/Qwen-Image",
     "flux": "black-forest-labs/FLUX.1-dev",
     "sd3": "stabilityai/stable-diffusion-3-medium-diffusers",
+    "older": "Qwen/Qwen2.5-Omni-7B",
     "other": "my/video-model",
 }
 BASE = {"base_config": "/site/vllm_omni/deploy/qwen3_omni_moe.yaml"}
@@ -68,6 +69,8 @@ CASES = [
     case("flag-refused", qwen("--cpu-offload-gb 4"), {"flags": "--enable-cpu-offload"}),
     case("setting-unused", {"flags": "--enable-cpu-offload"}, {"model": "flux"}),
     case("setting-unused", qwen("", file={"stages": OVERLAY}), {"file": None}, "warning"),
+    case("bundled-devices", {"model": "older", "devices": 1}, {"devices": 2}),
+    case("bundled-devices", {"model": "older", "flags": "-tp 2"}, {"model": "other"}),
     case("no-talker", {"model": "thinker", "release": "0.22.0"}, {"release": "0.24.0"}),
     case("axis-ignored", {"model": "flux", "flags": "--usp 2"}, {"model": "qwen"}),
     case("axis-ignored", {"model": "sd3", "flags": "-tp 2", "release": "0.14.0"}, {"release": "0.16.0"}),

@@ -24,6 +24,8 @@ vllm:  # `torch` is what the CUDA wheel pins
   "0.21.0": {torch: 2.11.0}
   "0.22.0": {torch: 2.11.0}
   "0.23.0": {torch: 2.11.0}
+  "0.26.0": {torch: 2.11.0}
+  "0.28.0": {torch: 2.13.0}
   "0.30.0": {torch: 2.13.0}
   "0.35.0": {torch: 2.14.0}
 

@@ -1,4 +1,4 @@
-"""vLLM-Omni's stages: their ids, devices, memory shares and heads."""
+"""vLLM-Omni's stages: their devices, memory shares and heads."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -6,11 +6,9 @@ from itertools import accumulate
 from launcher.backends.vllm.settings import section
 from launcher.backends.vllm_omni import deploy
 from launcher.backends.vllm_omni.stages import (
-    KEY_OF_FIELD,
     degree,
     replica_devices,
     replica_ranks,
-    settings_of,
 )
 from launcher.config.edit import value_at
 from launcher.facts.hardware import VISIBLE_VARIABLE
@@ -21,7 +19,6 @@ from launcher.rules.base import divisors, rule
 from launcher.spec import Stage
 
 OMNI = ("vllm-omni",)
-STAGE_CONFIG = "vllm_omni/config/stage_config.py"
 # With any of these, some of a stage's ranks may be on other machines.
 ELSEWHERE = ("data_parallel_size_local", "nnodes")
 # Shares of one device that leave each stage of Qwen3-Omni its weights, on parts of 80 GiB and more.
@@ -43,38 +40,6 @@ def _local_stages(launch: Launch) -> dict[str, Stage]:
         for name, stage in launch.spec.stages.items()
         if stage.devices and not any(key in stage.args for key in ELSEWHERE)
     }
-
-
-@rule("omni-stage-id", backends=OMNI, source=STAGE_CONFIG)
-def omni_stage_id(launch: Launch) -> Iterator[Problem]:
-    """The model's pipeline fixes its stages. Settings for any other id are dropped without a word."""
-    names = deploy.stage_names(launch)
-    if not names or not launch.spec.stages or deploy.is_legacy(launch) or "pipeline" in launch.spec.deploy:
-        return
-    blocks = [
-        block
-        for file in deploy.files_of(launch)
-        for block in (file.get("stages", {}), deploy.platform_block(file, launch.platform))
-    ]
-    given = {str(key) for block in (*blocks, section(launch, "stage-overrides")) for key in block}
-    given |= {str(launch.args.get("stage-id", 0))}
-    if unknown := sorted(given - set(map(str, range(len(names))))):
-        yield error(
-            f"{launch.recipe.title} has no stage {', '.join(unknown)}, so those settings would be dropped",
-            f"Use the ids {', '.join(f'{index} ({name})' for index, name in enumerate(names))}.",
-        )
-
-
-@rule("omni-stage-value", backends=OMNI, source=STAGE_CONFIG)
-def omni_stage_value(launch: Launch) -> Iterator[Problem]:
-    """A stage's devices are one text such as "0,1", its tp a whole number, and its share at most 1."""
-    for name, stage in launch.spec.stages.items():
-        for field, key in KEY_OF_FIELD.items():
-            value = value_at(stage.args, key)
-            numbered_mode = field == "cudagraph_mode" and not isinstance(value, str)
-            if value not in (None, "cpu") and not numbered_mode and not any(s in str(value) for s in "$<"):
-                form = ' Devices are one text, such as "0,1".' if field == "devices" else ""
-                yield error(f"the {name}'s {key} cannot be {str(value)[:80]}", f"Correct the value.{form}")
 
 
 @rule("omni-stage-devices", backends=OMNI, source="vllm_omni/engine/stage_init_utils.py")
@@ -157,7 +122,8 @@ def omni_stage_visible(launch: Launch) -> Iterator[Problem]:
         if physical and max(used) < hardware.per_node:
             yield warning(f"{message}, so it takes the machine's own device of that number", "Count from 0.")
         else:
-            report = warning if launch.written and hardware.assumed and not hidden else error
+            unsure = (hardware.assumed and not hidden) or "stage-id" in launch.args
+            report = warning if launch.written and unsure else error
             yield report(message, "Use more devices, or let stages share one.", *_within(launch, count))
 
 
@@ -238,33 +204,4 @@ def omni_stage_heads(launch: Launch) -> Iterator[Problem]:
                     {f"stages.{name}.tp": n, f"stages.{name}.devices": list((stage.devices or ())[:n])}
                     for n in fitting[:2]
                 ),
-            )
-
-
-@rule("omni-stage-shadowed", backends=OMNI, source=STAGE_CONFIG)
-def omni_stage_shadowed(launch: Launch) -> Iterator[Problem]:
-    """A base file's `platforms` block beats the `stages` of the file that builds on it.
-
-    So on NPU, the bundled block silently undoes an overlay's devices, tp, share and graph mode.
-    """
-    if not launch.spec.stages or deploy.is_legacy(launch):
-        return
-    *bases, top = deploy.files_of(launch)
-    for name, stage in launch.spec.stages.items():
-        key, asked = str(stage.id), top.get("stages", {}).get(str(stage.id), {})
-        blocks = [deploy.platform_block(file, launch.platform).get(key, {}) for file in bases]
-        winning = {setting: value for block in blocks for setting, value in block.items()}
-        restated = deploy.platform_block(top, launch.platform).get(key, {})
-        effective = settings_of(stage)
-        lost = [
-            f"{setting}: {asked[setting]}"
-            for setting, value in winning.items()
-            if asked.get(setting, value) != value
-            and setting not in restated
-            and effective.get(setting) == value
-        ]
-        if lost:
-            yield warning(
-                f"the base file's platforms.{launch.platform} overrides the {name}'s {', '.join(lost)}",
-                f"Write these settings under platforms.{launch.platform}.stages too.",
             )

@@ -114,7 +114,7 @@ def _is_early(found: Version, wanted: Version) -> bool:
 def vllm_torch_mismatch(launch: Launch) -> Iterator[Problem]:
     """vLLM's wheels are compiled for one torch, and fail with an undefined symbol beside another.
 
-    A build from source may use any torch, and from 0.30 the kernels use torch's stable interface.
+    A build from source may use any torch, and from 0.26 the kernels use torch's stable interface.
     """
     vllm, torch = map(launch.versions.stated, ("vllm", "torch"))
     if not vllm or not torch or launch.runs("vllm<0.5.4") or "vllm" in launch.versions.custom:

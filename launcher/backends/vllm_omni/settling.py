@@ -1,7 +1,6 @@
 """Fill in every stage as the engine would resolve it."""
 
 from dataclasses import replace as replace_launch
-from itertools import count, islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,9 +10,9 @@ from launcher.backends.vllm_omni import deploy
 from launcher.backends.vllm_omni.deploy_file import FILE_FLAGS, Deploy, is_id, load_deploy
 from launcher.backends.vllm_omni.stages import (
     KEY_OF_FIELD,
+    MAX_DEVICES,
     OTHER_DEGREES,
-    degree,
-    replica_devices,
+    placed,
     replica_ranks,
     settings_of,
     stage_of,
@@ -23,7 +22,7 @@ from launcher.config.edit import merged, with_value
 from launcher.errors import UsageError, nearest
 from launcher.launch import Launch
 from launcher.recipes import recipe_for
-from launcher.spec import Stage
+from launcher.spec import Engine, Stage
 
 DIFFUSION_FAMILIES = ("flux", "qwen-image", "sd3")
 # Flags that end up in each stage's entry. Any other flag joins them when a stage sets another value.
@@ -80,42 +79,44 @@ def _with_file(launch: Launch) -> Launch:
 
 
 def _with_stages(launch: Launch, settings: dict[str, Deploy], top: Deploy) -> Launch:
-    spec = launch.spec
-    names = _names(launch, settings, top)
+    spec, names = launch.spec, _names(launch, settings, top)
     own = _own_settings(launch, names)
     flags, folded = _global_settings(launch, own)
-    pipeline_wide = {key: top[key] for key in OTHER_DEGREES if key in top}
+    # Only the bundled layout is ours to change. A pasted command or a user's file means what it says.
+    adaptable = not launch.written and not spec.deploy.keys() & {*deploy.STRUCTURE}
+    sets_tp = adaptable or (not launch.written and spec.parallel.tp > 1)
     stages = {}
     for key, name in names.items():
-        below = pipeline_wide | settings.get(key, {})
-        layers = [flags, below] if deploy.is_legacy(launch) else [below, flags]
-        if (
-            key == "0"
-            and not launch.written
-            and (spec.parallel.tp > 1 or not spec.deploy.keys() & {*deploy.STRUCTURE})
-        ):
-            layers.append({KEY_OF_FIELD["tp"]: spec.parallel.tp})
-        stages[name] = _stage(
-            launch, int(key), [*layers, own.get(key, {})], {*below, *folded, *own.get(key, {})}
-        )
-    if not launch.written:
-        stages = _placed(stages, {names[key] for key in own if "devices" in own[key]})
+        file = {axis: top[axis] for axis in OTHER_DEGREES if axis in top} | settings.get(key, {})
+        layers = [flags, file] if deploy.is_legacy(launch) else [file, flags]
+        layers += [{KEY_OF_FIELD["tp"]: spec.parallel.tp}] if key == "0" and sets_tp else []
+        layers.append(own.get(key, {}))
+        stages[name] = _stage(launch, int(key), layers, {*file, *folded, *layers[-1]})
+    if adaptable:
+        stages = placed(stages, {names[key] for key in names if "devices" in own.get(key, {})})
     first = stages.get(names.get("0", "")) if deploy.stage_names(launch) else None
-    args = {flag: value for flag, value in launch.args.items() if flag.replace("-", "_") not in folded}
-    if isinstance(given := args.get("stage-overrides"), dict):
-        others = {key: value for key, value in given.items() if key not in names or key not in own}
-        args = with_value(args, "stage-overrides", None) | ({"stage-overrides": others} if others else {})
-    switch = {"async_chunk": args.pop("async-chunk")} if isinstance(args.get("async-chunk"), bool) else {}
+    switch = launch.args.get("async-chunk")
+    top |= {"async_chunk": switch} if isinstance(switch, bool) else {}
     spec = replace(
         spec,
         stages={name: _with_defaults(launch, stage) for name, stage in stages.items()},
-        deploy={"async_chunk": not deploy.is_legacy(launch)} | spec.deploy | top | switch,
+        deploy={"async_chunk": not deploy.is_legacy(launch)} | spec.deploy | top,
         parallel=replace(spec.parallel, tp=(first and first.tp) or 1),
-        engine=replace(spec.engine, args=args, memory_fraction=None, cudagraph_mode=None),
+        engine=_without(spec.engine, folded, own.keys() & names.keys()),
     )
-    if "max_model_len" in folded:
-        spec = replace(spec, engine=replace(spec.engine, max_model_len=None))
     return _announced(replace_launch(launch, spec=spec), launch.parallel.tp)
+
+
+def _without(engine: Engine, folded: set[str], overridden: set[str]) -> Engine:
+    """What stays on the command line, once the stages and the file hold the rest."""
+    args = {flag: value for flag, value in engine.args.items() if flag.replace("-", "_") not in folded}
+    if isinstance(args.get("async-chunk"), bool):
+        del args["async-chunk"]
+    if isinstance(given := args.get("stage-overrides"), dict):
+        others = {key: value for key, value in given.items() if key not in overridden}
+        args = with_value(args, "stage-overrides", None) | ({"stage-overrides": others} if others else {})
+    length = None if "max_model_len" in folded else engine.max_model_len
+    return replace(engine, args=args, memory_fraction=None, cudagraph_mode=None, max_model_len=length)
 
 
 def _names(launch: Launch, settings: dict[str, Deploy], top: Deploy) -> dict[str, str]:
@@ -179,26 +180,9 @@ def _stage(launch: Launch, stage_id: int, layers: list[Deploy], kept: set[str]) 
     return stage_of(stage_id, {key: value for key, value in settings.items() if key in kept})
 
 
-def _placed(stages: dict[str, Stage], pinned: set[str]) -> dict[str, Stage]:
-    """Where a degree or a device was changed, the other stages make room. Those that shared still share."""
-    wanted = {name: replica_ranks(stage) * degree(stage, "num_replicas") for name, stage in stages.items()}
-    free = {name: stage for name, stage in stages.items() if name not in pinned and stage.devices}
-    taken = {device for name in pinned for group in replica_devices(stages[name]) for device in group}
-    if all(len(stage.devices or ()) == wanted[name] for name, stage in free.items()) and not pinned:
-        return stages
-    moved: dict[object, tuple[int, ...]] = {}
-    for name, stage in free.items():
-        group, size = (stage.devices, wanted[name]), min(wanted[name], 4096)
-        if group not in moved:
-            moved[group] = tuple(islice((device for device in count() if device not in taken), size))
-            taken |= set(moved[group])
-        stages = stages | {name: replace(stage, devices=moved[group])}
-    return stages
-
-
 def _with_defaults(launch: Launch, stage: Stage) -> Stage:
     """A stage that names no devices takes the first that are visible."""
-    first = tuple(range(min(replica_ranks(stage), 4096))) if "devices" not in stage.args else None
+    first = tuple(range(min(replica_ranks(stage), MAX_DEVICES))) if "devices" not in stage.args else None
     share = 0.92 if launch.runs("vllm>=0.20") else 0.9
     return replace(
         stage,

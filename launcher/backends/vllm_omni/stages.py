@@ -1,10 +1,12 @@
 """Between a Stage and its entry in a deploy file, and the ranks that a stage or a pipeline starts."""
 
 from contextlib import suppress
+from itertools import count, islice
 from math import prod
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from launcher.backends.vllm.settings import whole
 from launcher.backends.vllm_omni.deploy_file import Deploy, is_id
@@ -71,14 +73,34 @@ def replica_devices(stage: Stage) -> list[tuple[int, ...]]:
     return [devices[start : start + size] for start in range(0, min(len(devices), size * count), size)]
 
 
+def placed(stages: dict[str, Stage], pinned: set[str]) -> dict[str, Stage]:
+    """The bundled layout, after a degree or a device was changed.
+
+    A stage moves only when its size changed or an earlier stage took its device. One that shared a
+    device with the stage before it follows that stage.
+    """
+    result: dict[str, Stage] = {}
+    reserved = {device for name in pinned for device in stages[name].devices or ()}
+    for name, stage in stages.items():
+        devices, size = stage.devices, min(replica_ranks(stage) * degree(stage, "num_replicas"), MAX_DEVICES)
+        earlier = [other.devices or () for other in result.values()]
+        taken = {device for group in earlier for device in group}
+        if devices and name not in pinned and (len(devices) != size or taken & set(devices)):
+            shares = len(earlier) > 1 and size == 1  # the last two stages are bundled on one device
+            free = (device for device in count() if device not in taken and device not in reserved)
+            devices = earlier[-1][:1] if shares else tuple(islice(free, size))
+        result[name] = replace(stage, devices=devices)
+    return result
+
+
 def diffusion_ranks(launch: Launch, with_spare: bool = True) -> int:
     """Without stages: the degrees, and the flags that add ranks though they have no key."""
 
-    def count(flag: str) -> int:
+    def given(flag: str) -> int:
         return max(whole(launch.args.get(flag)) or 1, 1)
 
-    ranks = launch.parallel.world * count("allgather-degree")
+    ranks = launch.parallel.world * given("allgather-degree")
     if launch.args.get("use-hsdp") and ranks == 1:
-        ranks = count("hsdp-shard-size") * count("hsdp-replicate-size")
+        ranks = given("hsdp-shard-size") * given("hsdp-replicate-size")
     # From 0.28, the devices that --num-gpus has to spare become dp ranks.
-    return max(ranks, count("num-gpus")) if with_spare and launch.runs("vllm_omni>=0.28.0rc1") else ranks
+    return max(ranks, given("num-gpus")) if with_spare and launch.runs("vllm_omni>=0.28.0rc1") else ranks
