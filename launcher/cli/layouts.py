@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from launcher.cli.options import (
-    REFUSED,
     ConfigDir,
     Ignore,
     Json,
@@ -46,8 +45,7 @@ def command(
     if not found:
         from launcher.cli.run import report_plans
 
-        report_plans([planned(judge(case, policy))], False, as_json, strict)
-        raise typer.Exit(REFUSED)
+        raise typer.Exit(report_plans([planned(judge(case, policy))], False, as_json, strict))
     if as_json:
         entries = [
             planned(one.judgement).entry()

@@ -25,6 +25,13 @@ ACTIVE_KEYS = (
     "moe_top_k",
     "moe_k",
 )
+SHARED_KEYS = ("n_shared_experts", "num_shared_experts", "moe_num_shared_experts")
+SHARED_WIDTH_KEYS = (
+    "shared_expert_intermediate_size",
+    "shared_intermediate_size",
+    "moe_shared_expert_intermediate_size",
+    "share_expert_dim",
+)
 # These have no key for key-value heads, because every head has its own.
 ALL_HEADS_CACHED = ("gpt2", "opt", "bloom", "gpt_neox", "gptj", "qwen", "baichuan", "gpt_bigcode")
 # Their config classes default to a head size that is not hidden / heads.
@@ -38,6 +45,7 @@ def language_shape(config: Config) -> LanguageShape:
     text = section(holder, *TEXT_SECTIONS) or holder
     kind = word(text, "model_type") or word(config, "model_type") or ""
     layers = count(text, "num_hidden_layers", "n_layer", "num_layers", "n_layers", "decoder_layers")
+    layers = layers or len(items(text, "layers_block_type"))
     layers = layers if layers and layers <= MAX_LAYERS else None
     hidden = count(text, "hidden_size", "n_embd", "d_model", "n_embed")
     heads = count(text, "num_attention_heads", "n_head", "n_heads", "decoder_attention_heads")
@@ -110,15 +118,8 @@ def _experts(text: Config, layers: int | None) -> Experts | None:
     # These have a separate expert width, so their dense width says nothing about it.
     if width is None and not re.match(r"qwen|deepseek|glm|kimi|ernie", word(config, "model_type") or ""):
         width = count(config, "intermediate_size", "ffn_hidden_size")
-    shared = count(
-        config,
-        "shared_expert_intermediate_size",
-        "shared_intermediate_size",
-        "moe_shared_expert_intermediate_size",
-        "share_expert_dim",
-    ) or (width or 0) * (
-        count(config, "n_shared_experts", "num_shared_experts", "moe_num_shared_experts") or 0
-    )
+    always_one = (word(config, "model_type") or "").startswith("llama4")
+    shared = count(config, *SHARED_WIDTH_KEYS) or (width or 0) * (count(config, *SHARED_KEYS) or always_one)
     return Experts(
         number, count(config, *ACTIVE_KEYS) or 0, width or 0, _sparse_layers(config, layers or 0), shared
     )

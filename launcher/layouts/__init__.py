@@ -59,7 +59,9 @@ def resolve_auto(spec: RunSpec, mode: Mode) -> Launch:
             f"parallel=auto takes {best.parallel.label}, by estimated {goal}: {reason(best)}"
         )
     tried = [trial.launch for trials in trials_by_size(spec, base) for trial in trials]
-    closest = min(tried, key=lambda launch: launch.memory.total_gib if launch.memory else 0, default=base)
+    if not tried:  # the degrees that were set, or the platform, allow none: their own rules say why
+        return resolve(replace(spec, parallel=replace(spec.parallel, auto=False)), mode)
+    closest = min(tried, key=lambda launch: launch.memory.total_gib if launch.memory else 0)
     return replace_launch(
         closest, spec=replace(closest.spec, parallel=replace(closest.parallel, auto=True)), asked=spec
     )

@@ -7,19 +7,23 @@ from msgspec.structs import replace
 from launcher.facts.devices import device_named
 from launcher.findings import Changes
 from launcher.launch import Launch
-from launcher.layouts.search import on_one_device, trials_by_size
+from launcher.layouts.search import Trial, on_one_device, trials_by_size
 from launcher.spec import RunSpec
 
 LARGER_PARTS = {"cuda": ("L40S", "H100", "H200", "B200", "B300"), "npu": ("910B2", "950DT")}
 SHORT_CONTEXT = 8192
+MOST_TRIED = 64
 GROWTH = (2, 4, 8, 16, 32)
 
 
 def ways_to_fit(launch: Launch, spec: RunSpec) -> Iterator[tuple[str, Changes]]:
     """The first of each kind under which some layout passes: a setting, more devices, a larger part."""
     for kind in (_settings(launch), _more_devices(launch), _larger_parts(launch)):
-        if found := next((way for way in kind if _fits(spec, way[1])), None):
-            yield found
+        for words, changes in kind:
+            if roomy := _with_room(spec, changes):
+                if any(not trial.codes("error") for trial in roomy):
+                    yield words, changes
+                break  # memory is no longer the obstacle, so more of the same would not help
 
 
 def _settings(launch: Launch) -> Iterator[tuple[str, Changes]]:
@@ -52,10 +56,12 @@ def _larger_parts(launch: Launch) -> Iterator[tuple[str, Changes]]:
             )
 
 
-def _fits(spec: RunSpec, changes: Changes) -> bool:
+def _with_room(spec: RunSpec, changes: Changes) -> list[Trial]:
+    """A few of the layouts whose likely size fits after the changes, the simplest first."""
     for key, value in changes.items():
         group, _, name = key.partition(".")
         spec = replace(spec, **{group: replace(getattr(spec, group), **{name: value})})
     # As a dry run, since this machine is not the one in question.
     trials = next(trials_by_size(spec, on_one_device(spec, "dry-run")), [])
-    return any(not trial.overflows and not trial.codes("error") for trial in trials)
+    roomy = [trial for trial in trials if trial.has_room]
+    return sorted(roomy, key=lambda trial: len(trial.spec.parallel.used))[:MOST_TRIED]

@@ -46,6 +46,12 @@ class Trial:
             return False
         return any(demand.least_gib > memory.capacity_gib * 1.1 for demand in memory.demands)
 
+    @property
+    def has_room(self) -> bool:
+        memory = self.launch.memory
+        capacity = memory and memory.capacity_gib
+        return bool(memory and capacity and all(d.likely_gib <= capacity * d.share for d in memory.demands))
+
 
 def on_one_device(spec: RunSpec, mode: Mode) -> Launch:
     """The facts that do not depend on the layout."""

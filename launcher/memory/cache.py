@@ -51,7 +51,7 @@ def attention_layers(engine: Engine) -> Layers:
         period = engine.stated("full_attention_interval", "attn_layer_period")
         return Layers(layers // (period or 4), 0, known=bool(period))
     period = engine.stated("sliding_window_pattern", "_sliding_window_pattern") or GLOBAL_PERIOD.get(
-        engine.kind
+        engine.kind, 0
     )
     if period:
         return Layers(layers // period, layers - layers // period)

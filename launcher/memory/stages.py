@@ -13,7 +13,7 @@ from launcher.spec import Parallel, Stage
 
 STAGE_NAMES = ("thinker", "talker", "code2wav")
 # Parts that the formulas for language models do not describe, counted from transformers' classes.
-CODE_PREDICTOR_GIB = 0.3
+CODE_PREDICTOR_GIB = 0.26
 VOCODER_GIB = 0.4
 VOCODER_WORKING_GIB = 1.0
 TALKER_COPIES_ENCODERS = "vllm_omni<0.21"
@@ -42,7 +42,7 @@ def stages_memory(launch: Launch) -> Memory | None:
 
 def _fullest(launch: Launch, estimates: dict[str, Memory], sharing: dict[int, list[str]]) -> Memory:
     device, keys = max(sharing.items(), key=lambda pair: sum(estimates[key].total_gib for key in pair[1]))
-    components = {}
+    components: dict[str, float] = {}
     for key in keys:
         one = estimates[key]
         cache = one.components.get("KV cache", 0)

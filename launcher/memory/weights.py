@@ -92,7 +92,17 @@ def _attention(engine: Engine) -> Size:
     found = attention_layers(engine)
     attending = found.full + found.windowed
     others = (shape.layers or 0) - attending if shape.hybrid else 0
-    return Size(layer.likely * attending + others * 6 * hidden**2 / tp, layer.least * attending * found.known)
+    return Size(
+        layer.likely * attending + others * _state_layer(engine) / tp, layer.least * attending * found.known
+    )
+
+
+def _state_layer(engine: Engine) -> float:
+    """Exact for Qwen's gated delta layers, and about right for Mamba."""
+    hidden = engine.shape.hidden or 0
+    keys = engine.stated("linear_num_key_heads") * engine.stated("linear_key_head_dim")
+    values = engine.stated("linear_num_value_heads") * engine.stated("linear_value_head_dim")
+    return hidden * (2 * keys + 3 * values or 6 * hidden)
 
 
 def _experts_held(engine: Engine) -> Size:

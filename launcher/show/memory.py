@@ -8,7 +8,7 @@ from rich.text import Text
 
 from launcher.memory import Memory
 
-BAR_WIDTH = 60
+BAR_WIDTH, LEGEND_WIDTH = 60, 76
 # Each part has its own character, so that the bar reads without colour too.
 MARKS = (
     ("█", "blue"),
@@ -22,13 +22,7 @@ MARKS = (
 
 
 def memory_view(memory: Memory) -> RenderableType:
-    parts = list(zip(memory.components.items(), cycle(MARKS)))
-    legend = Text("  ").join(
-        # No-break spaces keep an entry on one line.
-        Text.assemble((mark, colour), f" {name} {gib:.1f}".replace(" ", "\xa0"))
-        for (name, gib), (mark, colour) in parts
-    )
-    lines = [_bar(memory), legend]
+    lines = [_bar(memory), *_legend(memory)]
     if memory.longest_context is not None:
         each = (
             f", at {memory.kv_bytes_per_token / 1024:,.1f} KiB a token" if memory.kv_bytes_per_token else ""
@@ -59,3 +53,15 @@ def _bar(memory: Memory) -> Text:
     if memory.budget_gib:
         cells.insert(round(memory.budget_gib / span * BAR_WIDTH), ("│", "bold"))
     return Text.assemble(*cells)
+
+
+def _legend(memory: Memory) -> list[Text]:
+    """Broken between entries, never inside one."""
+    lines: list[Text] = []
+    for (name, gib), mark in zip(memory.components.items(), cycle(MARKS)):
+        entry = Text.assemble(mark, f" {name} {gib:.1f}")
+        if lines and len(lines[-1]) + 2 + len(entry) <= LEGEND_WIDTH:
+            lines[-1] = Text.assemble(lines[-1], "  ", entry)
+        else:
+            lines.append(entry)
+    return lines
