@@ -171,7 +171,12 @@ def _facts(config: Config, source: str, spec: RunSpec) -> ModelFacts:
         return ModelFacts(source, diffusion=shape, family=diffusion_family(config), notes=notes)
     config = _overridden(config, spec.engine.args)
     language = language_shape(config)
-    needed = {"heads": language.heads, "layers": language.layers, "context length": language.context}
+    needed = {
+        "heads": language.heads,
+        "layers": language.layers,
+        "hidden size": language.hidden,
+        "context length": language.context,
+    }
     lacking = ", ".join(name for name, value in needed.items() if value is None)
     family = "qwen3-omni" if language.model_type == "qwen3_omni_moe" else "language"
     return ModelFacts(
@@ -179,7 +184,7 @@ def _facts(config: Config, source: str, spec: RunSpec) -> ModelFacts:
         language,
         stages=stage_shapes(config),
         family=family if language.architecture or language.model_type else None,
-        notes=(f"the model's config omits its {lacking}, so checks that need that were skipped",)
+        notes=(f"the model's config has no number for its {lacking}, so checks that need one were skipped",)
         * bool(lacking),
     )
 
