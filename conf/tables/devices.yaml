@@ -84,8 +84,9 @@ npu:
   910B2: {gib: 61.0, series: A2, tflops: 376, gbs: 1600, link: 196, also: [910B, A2, 800I-A2, 800T-A2]}
   910B2C: {gib: 61.0, series: A2, tflops: 376, gbs: 1600, link: 196, node: 16}
   910B3: {gib: 61.0, series: A2, tflops: 313, gbs: 1600, link: 196}
-  910B4-32GB: {gib: 29.5, series: A2, tflops: 280, gbs: 800, link: 196}
-  910B4-64GB: {gib: 61.0, series: A2, tflops: 280, gbs: 1600, link: 196, also: [910B4-1]}
+  # npu-smi calls the 64 GB part 910B4-1: https://github.com/Project-HAMi/HAMi-WebUI/issues/47
+  910B4: {gib: 29.5, series: A2, tflops: 280, gbs: 800, link: 196}
+  910B4-1: {gib: 61.0, series: A2, tflops: 280, gbs: 1600, link: 196}
   910C: {gib: 61.3, series: A3, tflops: 376, gbs: 1600, link: 390, node: 16,
          also: [A3, 800I-A3, 800T-A3, "910", 910-9362, 910-9372, 910-9381, 910-9382, 910-9391, 910-9392]}
   950DT: {gib: 96.0, series: A5, tflops: 500, gbs: 4000, link: 1000, also: ["950", A5]}

@@ -155,13 +155,13 @@ def test_a_guess_never_refuses(model, llama):
 
 def test_an_ambiguous_part_warns_where_its_small_size_refuses():
     found = {
-        name: about_memory(dry(f"model=qwen3-omni platform=npu platform.device={name}"))
-        for name in ("910B4-32GB", "910B4", "910B4-1")
+        name: about_memory(dry(f"model=qwen-image platform=cuda platform.device={name}"))
+        for name in ("A100-40GB", "A100", "A100-80GB")
     }
     assert found == {
-        "910B4-32GB": {("memory-weights", "error")},
-        "910B4": {("memory-tight", "warning")},
-        "910B4-1": set(),
+        "A100-40GB": {("memory-weights", "error")},
+        "A100": {("memory-tight", "warning")},
+        "A100-80GB": set(),
     }
 
 
