@@ -2,9 +2,14 @@
 
 import os
 import re
+from typing import Any
 
 HIDDEN = "<hidden>"
 SECRET_NAME = re.compile(r"(^|[_.-])((api)?keys?|token|secret|password|passwd|credentials?|auth)$", re.I)
+# Narrower, since flags also speak of a model's tokens and a cache's keys.
+SECRET_SETTING = re.compile(
+    r"(api|access|secret)[_-]?keys?$|secret$|password$|(hf|face|auth|access|session)[_-]?token$", re.I
+)
 URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 SHORTEST_SCRUBBED = 6
 
@@ -20,6 +25,17 @@ def hide(variable: str, value: str) -> str:
     if value and value != HIDDEN:
         _held[variable] = value
     return HIDDEN if value else value
+
+
+def blanked(name: str, value: Any) -> Any:
+    """A flag's value with every secret in it hidden for good: a command line has no safe place for one."""
+    if isinstance(value, dict):
+        return {key: blanked(str(key), inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [blanked(name, inner) for inner in value]
+    if not isinstance(value, str):
+        return value
+    return HIDDEN if value and SECRET_SETTING.search(name) else URL_WITH_PASSWORD.sub(f"://{HIDDEN}@", value)
 
 
 def child_env(env: dict[str, str]) -> dict[str, str]:

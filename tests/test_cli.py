@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from command_line import LAUNCH
 
 FLUX = ("model=flux", "platform=npu", "parallel=usp4", "--dry-run")
 AWKWARD = ["a, b", 'it\'s "so"', "${oc.env:HOME} $(id) `id`", "一只狐狸", "[bold]x[/b] :cat:\tEOF\nEOF"]
@@ -136,3 +137,21 @@ def test_completion_in_bash(cli, typed, offered):
         "COMP_CWORD": str(len(words) - 1),
     }
     assert offered <= set(cli().stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("flag", "value"),
+    [
+        ("api-key", "s3cr3t-value"),
+        ("apikey", "s3cr3t-value"),
+        ("hf_token", "s3cr3t-value"),
+        ("model-loader-extra-config", '{"s3_secret_access_key":"s3cr3t-value"}'),
+        ("otlp-traces-endpoint", "https://me:s3cr3t-value@collector.example"),
+    ],
+)
+def test_a_secret_in_any_flag_stays_off_the_screen(flag, value):
+    pasted = ("platform=cuda", "--json", "--", "vllm", "serve", "m", f"--{flag}", value)
+    config = ("model=smollm2", "platform=cuda", "--dry-run", "--json", f"+engine.args.{flag}={value}")
+    for words in (("check", *pasted), ("import", *pasted), config):
+        shown = subprocess.run([LAUNCH, *words], capture_output=True, text=True)
+        assert shown.returncode in (0, 3) and "s3cr3t" not in shown.stdout + shown.stderr

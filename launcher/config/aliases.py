@@ -9,7 +9,7 @@ import msgspec
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import Config, choices_of, kind_of
 from launcher.findings import Changes
-from launcher.secrets import HIDDEN, hide, is_secret
+from launcher.secrets import HIDDEN, blanked, hide, is_secret
 
 KEY_OF_FLAG = {
     "tensor-parallel-size": "parallel.tp",
@@ -78,7 +78,7 @@ def lifted(config: Config) -> Config:
             elif name in KEY_OF_FLAG and _fits(KEY_OF_FLAG[name], value):
                 config = with_value(config, KEY_OF_FLAG[name], value)
             else:
-                kept[name] = value
+                kept[name] = blanked(name, value)
         config = _lift_graph_mode(config | {"engine": config["engine"] | {"args": kept}})
     env = config.get("env")
     if env and isinstance(env, dict):

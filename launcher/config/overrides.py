@@ -14,7 +14,7 @@ from hydra.errors import HydraException
 from launcher.config.aliases import VARIABLE_OF_FLAG, long_name
 from launcher.config.schema import in_open_map, is_text, kind_of
 from launcher.errors import UsageError, nearest
-from launcher.secrets import HIDDEN, hide, is_secret
+from launcher.secrets import HIDDEN, blanked, hide, is_secret
 
 MAX_POINTS = 10_000
 MAX_OVERRIDE_CHARS = 100_000
@@ -63,12 +63,17 @@ def read_override(word: str, groups: dict[str, list[str]], sweep: bool) -> Axis:
             str(raw).strip() if isinstance(v, int | float) else v
             for v, raw in zip(values, typed, strict=True)
         ]
+    if key.startswith("engine.args"):
+        values = [blanked(key, value) for value in values]
     return Axis(key, tuple(values))
 
 
 def without_secrets(word: str) -> str:
     key, _, text = word.partition("=")
-    return f"{key}={HIDDEN}" if _secret_variable(key.lstrip("+"), text) else word
+    in_flag = "engine.args" in key and any(
+        blanked(name, text) != text for name in re.findall(r"[\w-]+", word)
+    )
+    return f"{key}={HIDDEN}" if in_flag or _secret_variable(key.lstrip("+"), text) else word
 
 
 def _secret_variable(key: str, text: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The address that a server listens on."""
+"""The address that a server listens on, and its keys."""
 
 import errno
 import os
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from launcher.findings import Problem, error, note, warning
 from launcher.launch import Launch
 from launcher.rules.base import rule
+from launcher.secrets import HIDDEN
 
 SERVERS = ("vllm", "vllm-omni")
 
@@ -49,4 +50,20 @@ def port_busy(launch: Launch) -> Iterator[Problem]:
                 f"this machine cannot listen on {spec.serve.host}: {problem.strerror or problem}",
                 "Use one of its own addresses.",
                 {"serve.host": "127.0.0.1"},
+            )
+
+
+@rule("secret-in-flag")
+def secret_in_flag(launch: Launch) -> Iterator[Problem]:
+    """A command line can be read by every user of the machine, and a plan is printed and recorded.
+
+    So a key inside a flag's value is dropped as the config is read. --api-key and --hf-token have
+    variables of their own, and move there by themselves.
+    """
+    for name, value in {} if launch.written else launch.args.items():
+        if HIDDEN in str(value):
+            yield error(
+                f"--{name} holds a key or password, which a plan never carries",
+                "Take it out, and give it to the engine in a variable.",
+                {f"engine.args.{name}": None},
             )
