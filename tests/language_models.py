@@ -66,6 +66,18 @@ MODELS = {
         "linear_num_value_heads": 32,
         "full_attention_interval": 4,
     },
+    "qwen3.5": QWEN3_MOE
+    | {
+        "architectures": ["Qwen3_5MoeForConditionalGeneration"],
+        "model_type": "qwen3_5_moe",
+        "num_key_value_heads": 2,
+        "head_dim": 256,
+        "linear_num_value_heads": 64,
+        "linear_key_head_dim": 128,
+        "linear_value_head_dim": 128,
+        "mamba_ssm_dtype": "float32",
+    },
+    "gpt-oss": QWEN3_MOE | {"architectures": ["GptOssForCausalLM"], "model_type": "gpt_oss"},
     "deepseek": DEEPSEEK,
     "deepseek-sparse": DEEPSEEK
     | {"architectures": ["DeepseekV32ForCausalLM"], "model_type": "deepseek_v32", "index_topk": 2048},

@@ -187,14 +187,17 @@ def test_any_nodes_command_is_read_back_as_the_whole_launch(overrides):
         "/venv/bin/vllm serve org/model",
         "vllm serve --model org/model",
         "python3 -u -m vllm.entrypoints.openai.api_server --model org/model",
+        "python -m vllm.entrypoints.openai.api_server --model org/model --enforce-eager true",
         "python3.12 -m vllm.entrypoints.cli.main serve org/model",
         "python vllm/entrypoints/openai/api_server.py --model=org/model",
     ],
 )
 def test_each_way_to_start_the_server_is_read(start):
-    spec = check(
+    judgement = check(
         f"{start} --tensor_parallel_size=2", f"platform=cuda model.config={config_file('llama')}"
-    ).launch.spec
+    )
+    spec = judgement.launch.spec
+    assert not codes(judgement)
     assert (spec.model.path, spec.parallel.tp) == ("org/model", 2)
 
 
@@ -208,6 +211,7 @@ def test_other_commands_are_not_launches(command):
     ("command", "release", "cause"),
     [
         ("vllm serve --model /m", "0.11.0", "first argument"),
+        ("python -m vllm.entrypoints.openai.api_server /m", "0.30.0", "ignores a first argument"),
         (f"{SMOL} --trust-remote-code true", "0.30.0", "'true'"),
         (f"{SMOL} --config=c.yaml", "0.30.0", "ignores"),
         (f"{SMOL} --config c.json", "0.30.0", ".yaml"),

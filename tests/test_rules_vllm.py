@@ -104,13 +104,24 @@ REFUSED = [
     ("engine-generation", "llama 0.11.0 H200 VLLM_USE_V1=0", "0.11.0", "0.10.2"),
     ("engine-generation", "llama 0.9.2 T4 VLLM_USE_V1=1 -tp 2", "VLLM_USE_V1=1", ""),
     ("vllm-variable", "llama 0.30.0 H200 VLLM_PORT=tcp://10.0.0.1:80", "tcp://10.0.0.1:", "80"),
-    ("kv-connector", f"llama 0.30.0 H200 {EXPANDABLE} {NIXL}", "30", "20"),
+    ("expandable-segments", f"llama 0.30.0 H200 {EXPANDABLE} {NIXL}", "30", "20"),
     (
-        "graph-sizes",
+        "compilation-config",
         "llama 0.30.0 H200 -cc.cudagraph_capture_sizes=[1] --cudagraph-capture-sizes 1",
         "--cudagraph-capture-sizes 1",
         "",
     ),
+    ("expandable-segments", f"llama 0.19.1 H200 {EXPANDABLE} --enable-sleep-mode", "0.19.1", "0.21.0"),
+    ("kv-connector", f"llama 0.30.0 H200 {NIXL.replace('kv_role', 'engine_id')}", "engine_id", "kv_role"),
+    ("compilation-config", "llama 0.30.0 H200 -cc.level=3", "level", "mode"),
+    ("compilation-config", "llama 0.30.0 H200 -cc.cudagraph_mode=PIECE", "PIECE", "piecewise"),
+    ("flag-needs", "llama 0.30.0 H200 --enable-log-outputs", "outputs", "outputs --enable-log-requests"),
+    ("flag-needs", "llama 0.8.4 H200 --limit-mm-per-prompt image=1", "llama", "qwen-vl"),
+    ("chip-unsupported", "llama 0.20.0 V100-32GB", "0.20.0", "0.19.1"),
+    ("chip-unsupported", "llama 0.8.5 B200", "0.8.5", "0.9.2"),
+    ("attention-backend", f"gpt-oss 0.23.0 A100-80GB {ATTENTION} FLASH_ATTN", "A100-80GB", "H200"),
+    ("all2all-backend", "qwen3-next 0.35.0 H200 -tp 2 --enable-dbo", "qwen3-next", "qwen3-moe"),
+    ("batch-state-block", "qwen3.5 0.19.1 A100-80GB -tp 2 --enable-prefix-caching", "A100-80GB", "H100"),
     ("dcp-flashmla-crash", "deepseek 0.11.0 H200 -tp 8 -dcp 8 --enforce-eager", "0.11.0", "0.11.1"),
     ("dcp-prefix-cache", "deepseek 0.11.0 B200 -tp 8 -dcp 8 --enforce-eager", "B200", f"B200 {UNCACHED}"),
 ]
@@ -153,7 +164,7 @@ def test_a_rule_reports_the_launch_and_passes_its_neighbour(severity, code, laun
     neighbour = judged(launch.replace(old, new, 1))
     assert not codes(neighbour)
     assert code not in codes(neighbour, "warning")
-    if code != "quantization-chip":  # only another checkpoint helps
+    if code not in ("quantization-chip", "chip-unsupported"):  # no setting helps
         assert (overrides := finding(reported, code).overrides)
         assert code not in codes(judged(launch, *overrides), severity)
 

@@ -55,7 +55,7 @@ def dcp_kv_heads(launch: Launch) -> Iterator[Problem]:
     shape, tp, dcp = launch.language, launch.parallel.tp, launch.parallel.dcp
     if dcp == 1 or not (shape and shape.heads and shape.kv_heads) or uses_mla(launch):
         return
-    if launch.runs("vllm>=0.31") and launch.parallel.pcp > 1:
+    if launch.runs("vllm>=0.35") and launch.parallel.pcp > 1:
         dcp = max(1, dcp // launch.parallel.pcp)  # the part of it that lies on tp
     copies, sharing = tp // shape.kv_heads, shape.heads // shape.kv_heads
     if dcp == 1 or launch.runs("vllm<0.11.1"):
@@ -118,7 +118,7 @@ def dcp_attention(launch: Launch) -> Iterator[Problem]:
     if launch.parallel.dcp == 1:
         return
     sparse = bool(shape and shape.sparse_mla)
-    if named in WITHOUT_LOG_SUM_EXP or (named == "FLASHINFER_MLA" and launch.runs("vllm<0.24")):
+    if named in WITHOUT_LOG_SUM_EXP or (named == "FLASHINFER_MLA" and launch.runs("vllm<0.25")):
         lacking = f"the backend {named}"
     elif shape and not uses_mla(launch) and launch.runs("vllm<0.11.1"):
         lacking = "every backend for models without MLA"
@@ -174,7 +174,7 @@ def _pcp_conflict(launch: Launch) -> str | None:
         ("vllm>=0.26", shape and not uses_mla(launch), "a model without MLA"),
         ("vllm<0.32", parallel.pp > 1, "pp"),
         ("vllm<0.31", parallel.dp > 1, "dp"),
-        ("vllm<0.33", media, "images"),
+        ("vllm<0.35", media, "images"),
         ("vllm>=0.26", launch.args.get("enable-lora"), "LoRA"),
         ("vllm<0.30", method, "speculative decoding"),
         ("vllm>=0.30", shape and parallel.dcp > 1 and not shape.sparse_mla, "dcp, unless the MLA is sparse"),
@@ -205,7 +205,7 @@ def pcp_unsupported(launch: Launch) -> Iterator[Problem]:
         wider = off | {"parallel.tp": parallel.tp * parallel.pcp}
         message = f"on CUDA, this release cannot run pcp {parallel.pcp} with {conflict}"
         yield error(message, "Give the devices to tp.", wider, off, off | NO_DCP)
-    elif shape and shape.sparse_mla and parallel.dcp == 1 and launch.runs("vllm<0.31"):
+    elif shape and shape.sparse_mla and parallel.dcp == 1 and launch.runs("vllm<0.33"):
         if graph_mode(launch) != "NONE":
             message = f"pcp {parallel.pcp} with sparse MLA cannot use graphs in this release"
             yield error(message, "Turn graphs off.", {"engine.cudagraph_mode": "NONE"})

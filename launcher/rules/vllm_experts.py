@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from launcher.backends.vllm.settings import capability, expert_ranks, number, section, whole, word
+from launcher.backends.vllm.settings import capability, expert_ranks, graph_mode, number, section, whole, word
 from launcher.backends.vllm.support import lacks
 from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
@@ -11,6 +11,7 @@ from launcher.rules.base import rule
 
 MAY_HOLD_EXPERTS = re.compile(r"expert|moe|block_configs")
 MICROBATCH_BACKENDS = ("deepep_low_latency", "deepep_high_throughput", "nixl_ep", "mooncake_ep")
+NO_OVERLAP: Changes = {"engine.args.enable-dbo": None}
 NO_EPLB: Changes = {
     "engine.args.enable-eplb": None,
     "engine.args.eplb-config": None,
@@ -30,6 +31,17 @@ def _without_eplb(launch: Launch) -> Changes:
 def _all2all_backend(launch: Launch) -> str:
     by_variable = launch.spec.env.get("VLLM_ALL2ALL_BACKEND", "") if launch.runs("vllm<0.16") else ""
     return word(launch, "all2all-backend") or by_variable
+
+
+def _overlap_conflict(launch: Launch) -> str | None:
+    conflicts = {
+        "LoRA": launch.args.get("enable-lora"),
+        "pp": launch.parallel.pp > 1,
+        "pcp": launch.parallel.pcp > 1,
+        "a hybrid model": launch.language and launch.language.hybrid,
+        "PIECEWISE graphs": graph_mode(launch) == "PIECEWISE",
+    }
+    return next((what for what, met in conflicts.items() if met), None)
 
 
 @rule("ep-dense", backends=("vllm",), source="vllm config/model.py, _verify_with_expert_parallelism")
@@ -98,7 +110,8 @@ def eplb_unsupported(launch: Launch) -> Iterator[Problem]:
 def all2all_backend(launch: Launch) -> Iterator[Problem]:
     """Dual-batch overlap needs an exchange that can run beside compute, such as DeepEP's.
 
-    From 0.35 it also runs on plain tp. DeepEP's low-latency kernels are made for Hopper and later.
+    From 0.35 it also runs on plain tp, and excludes LoRA, pp, pcp, hybrid models and PIECEWISE graphs.
+    DeepEP's low-latency kernels are made for Hopper and later.
     """
     parallel, named, chip = launch.parallel, _all2all_backend(launch), capability(launch)
     plain_tp = parallel.tp > 1 and parallel.dp == 1 and not parallel.ep and launch.runs("vllm>=0.35")
@@ -106,8 +119,10 @@ def all2all_backend(launch: Launch) -> Iterator[Problem]:
         yield error(
             f"dual-batch overlap cannot use the all2all backend {named or 'that is the default'}",
             "Turn it off, or use one of DeepEP's.",
-            {"engine.args.enable-dbo": None},
+            NO_OVERLAP,
         )
+    elif launch.args.get("enable-dbo") and launch.runs("vllm>=0.35") and (other := _overlap_conflict(launch)):
+        yield error(f"dual-batch overlap cannot run with {other}", "Turn it off.", NO_OVERLAP)
     if named == "deepep_low_latency" and parallel.ep and parallel.dp > 1 and chip and chip < 9:
         yield warning(
             f"{named} is made for compute capability 9.0, and {launch.hardware.device.name} has {chip}",

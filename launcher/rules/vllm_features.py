@@ -123,7 +123,7 @@ def async_scheduling(launch: Launch) -> Iterator[Problem]:
         ("vllm<0.33", method in ("ngram", "suffix", "medusa"), f"speculative decoding by {method}"),
         ("vllm<0.16", method == "draft_model", "a draft model"),
         ("vllm<0.33", speculation.get("disable_padded_drafter_batch"), "disable_padded_drafter_batch"),
-        ("vllm>=0.11.1,<0.18", ray, "the Ray executor"),
+        ("vllm>=0.11.1,<0.19", ray, "the Ray executor"),
     )
     if conflict := next((what for span, met, what in conflicts if met and launch.runs(span)), None):
         message = f"this release cannot schedule asynchronously with {conflict}"
@@ -158,12 +158,25 @@ def lora(launch: Launch) -> Iterator[Problem]:
         yield error(message, "Raise it.", {"engine.args.max-cpu-loras": active})
 
 
+def _lacks_sinks(launch: Launch, named: str, chip: float) -> bool:
+    if named == "FLASHINFER":
+        return (chip < 9 or chip >= 12) and launch.runs("vllm<0.28")
+    return named == "FLASH_ATTN" and chip < 9
+
+
 def _backend_conflict(launch: Launch, named: str) -> str | None:
     chip, (least, below) = capability(launch), BACKEND_CHIPS.get(named, (0, 99))
     if chip and not least <= chip < below:
         return f"it has no kernels for {launch.hardware.device.name} (compute capability {chip})"
     if named == "XFORMERS" and launch.runs("vllm>=0.12"):
         return "it was removed in 0.12"
+    if (
+        chip
+        and launch.language
+        and launch.language.model_type == "gpt_oss"
+        and _lacks_sinks(launch, named, chip)
+    ):
+        return f"it lacks the model's attention sinks on {launch.hardware.device.name}"
     if uses_mla(launch) and named in PLAIN_BACKENDS:
         return "the model needs an MLA backend"
     if launch.language and launch.language.heads and not uses_mla(launch) and "MLA" in named:
@@ -191,6 +204,6 @@ def attention_backend_fits(launch: Launch) -> Iterator[Problem]:
             {"env.VLLM_ATTENTION_BACKEND": None},
         ]
         yield error(f"the attention backend {named} cannot be used: {why}", "Let vLLM choose.", *places)
-    elif shape and shape.sparse_mla and uses_mla(launch) and chip and chip < 9 and launch.runs("vllm<0.31"):
+    elif shape and shape.sparse_mla and uses_mla(launch) and chip and chip < 9 and launch.runs("vllm<0.36"):
         message = f"sparse MLA has no attention backend for {launch.hardware.device.name} in this release"
         yield error(message, "Use Hopper or Blackwell.")

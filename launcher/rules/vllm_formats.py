@@ -83,6 +83,8 @@ def _kind(quantization: Quantization, experts: bool) -> str:
         if quantization.block or (experts and method == "fp8"):
             return "block-FP8" if quantization.block else "FP8 expert"
         return "fp8" if method == "fp8" else f"{method} FP8"
+    if method == "modelopt" and quantization.bits != 8:
+        return "mixed modelopt"
     weight_only = method == "compressed-tensors" and quantization.bits and not quantization.activation_bits
     return f"{method} weight-only" if weight_only and not quantization.floating else method
 

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from launcher.backends.vllm.settings import number, section, switched_on, takes_media, whole
+from launcher.backends.vllm.settings import (
+    kv_cache_dtype,
+    number,
+    section,
+    switched_on,
+    takes_media,
+    whole,
+    word,
+)
 from launcher.facts.context import allowed_context, default_context
 from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
@@ -13,6 +21,13 @@ BUDGET = "max-num-batched-tokens"
 SMALL_BUDGET = 2048
 LEAST_DEFAULT_SEQUENCES = 128
 V0_CHUNKS_ABOVE = 32768
+# vLLM raises the default budget for what it cannot chunk: these models' media, and encoders.
+RAISES_ITS_BUDGET = re.compile(r"gemma[34]|paligemma|molmo|bagel|whisper")
+GATED_DELTA_KEYS = (
+    "linear_num_value_heads",
+    "linear_key_head_dim",
+    "linear_value_head_dim",
+)
 # 32 frames of 70 tokens, each with 8 of framing.
 GEMMA4_VIDEO_TOKENS = 2496
 
@@ -79,7 +94,10 @@ def batch_tokens(launch: Launch) -> Iterator[Problem]:
     With both LoRA and speculative decoding, it needs room for every sequence's draft too.
     """
     tokens, sequences = _step_tokens(launch), number(launch, "max-num-seqs")
-    if not tokens or (BUDGET not in launch.args and launch.language and launch.language.vision):
+    shape = launch.language
+    generates = shape and shape.architecture.endswith(("ForCausalLM", "ForConditionalGeneration"))
+    usual_default = shape and generates and not RAISES_ITS_BUDGET.match(shape.model_type)
+    if not tokens or not (BUDGET in launch.args or usual_default):
         return
     if sequences is None and launch.runs("vllm<0.10") and launch.platform == "cuda":
         sequences = LEAST_DEFAULT_SEQUENCES
@@ -138,4 +156,34 @@ def batch_media(launch: Launch) -> Iterator[Problem]:
             f"one video takes {GEMMA4_VIDEO_TOKENS} tokens that cannot be chunked, and a step has {tokens}",
             "Raise the step's tokens.",
             _budget(4096),
+        )
+
+
+@rule(
+    "batch-state-block",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.17,<0.27",
+    source="vllm config/vllm.py, validate_block_size; model_executor/models/config.py",
+)
+def batch_state_block(launch: Launch) -> Iterator[Problem]:
+    """With prefix caching, a step of a linear-attention model must hold one whole cache block.
+
+    vLLM makes a block as large as one layer's recurrent state, which can be thousands of tokens.
+    """
+    shape, tp = launch.language, launch.parallel.tp
+    if not (launch.args.get("enable-prefix-caching") is True and shape and shape.kv_heads and shape.head_dim):
+        return
+    heads, keys, values = (whole(shape.config.get(key)) or 0 for key in GATED_DELTA_KEYS)
+    stated = shape.config.get("mamba_ssm_dtype") if shape.model_type.startswith("qwen3_5") else None
+    named = word(launch, "mamba-ssm-cache-dtype")
+    state_bytes = heads * keys * values // tp * (4 if (named or stated) == "float32" else 2)
+    cache_bytes = 1 if kv_cache_dtype(launch).startswith("fp8") else 2
+    # The convolution's state adds a little, so the block is larger than this.
+    least = state_bytes // (2 * max(1, shape.kv_heads // tp) * shape.head_dim * cache_bytes)
+    if (tokens := _step_tokens(launch)) and tokens <= least:
+        yield error(
+            f"with prefix caching a cache block has more than {least} tokens, and a step has {tokens}",
+            "Raise the step's tokens.",
+            _budget(2 * least),
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import gcd
 
 from launcher.backends.vllm.settings import expert_ranks
+from launcher.facts.fields import section
 from launcher.facts.shape import LanguageShape, Quantization
 from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
@@ -33,7 +34,7 @@ def _unit(found: Quantization) -> tuple[int, str] | None:
 
 
 def _is_quantised(found: Quantization, part: str) -> bool:
-    names = [*found.ignored, *(name for name in found.config.get("dynamic") or () if isinstance(name, str))]
+    names = [*found.ignored, *map(str, section(found.config, "dynamic"))]
     return not any(LEFT_OUT[part].search(name) for name in names if not TOWERS.search(name))
 
 
@@ -75,8 +76,9 @@ def quantized_shard(launch: Launch) -> Iterator[Problem]:
             and width % (tp * unit[0])
             and _is_quantised(shape.quantization, part)
         ):
-            # Some models' classes keep the shared expert whole where it would not fit.
-            report = warning if part == "shared expert" and launch.runs("vllm>=0.24") else error
+            # Later classes, and many 4-bit checkpoints, keep the shared expert whole or in 16 bits.
+            spared = part == "shared expert" and (launch.runs("vllm>=0.24") or not shape.quantization.block)
+            report = warning if spared else error
             fix = "Lower tp, and give the other devices to pp."
             yield report(_misfit(part, width, tp, unit), fix, *lower_tp(launch))
             return

@@ -7,7 +7,6 @@ from launcher.backends.vllm.settings import (
     capability,
     kv_cache_dtype,
     number,
-    section,
     switched_on,
     word,
 )
@@ -31,13 +30,14 @@ def setting_too_new(launch: Launch) -> Iterator[Problem]:
             message = f"vLLM serves with {axis} only from {FIRST_RELEASE[axis]}"
             yield error(message, "Drop it, or upgrade.", {f"parallel.{axis}": False if axis == "ep" else 1})
     mode = launch.spec.engine.cudagraph_mode
-    sayable = () if launch.written else ("NONE", "PIECEWISE", *["FULL"] * launch.runs("vllm>=0.9"))
-    if (
-        mode
-        and mode not in sayable
-        and launch.runs("vllm>=0.9,<0.10.1rc0" if launch.written else "vllm<0.10.1")
-    ):
-        yield error(f"graph mode {mode} exists only from 0.10.1", "Drop it.", {"engine.cudagraph_mode": None})
+    if not mode or launch.runs("vllm>=0.10.1rc0"):
+        return
+    sayable = mode in ("NONE", "PIECEWISE") or (mode == "FULL" and launch.runs("vllm>=0.9"))
+    if launch.written or not sayable:
+        report = warning if launch.written else error  # some of these releases ignore the field
+        yield report(
+            f"graph mode {mode} exists only from 0.10.1", "Drop it.", {"engine.cudagraph_mode": None}
+        )
 
 
 def _v0_only(launch: Launch) -> tuple[str, Changes] | None:
@@ -110,26 +110,24 @@ def vllm_variable(launch: Launch) -> Iterator[Problem]:
         yield error("VLLM_PORT must be a port's number", "Unset it.", {"env.VLLM_PORT": None})
 
 
-@rule("kv-connector", backends=("vllm",), source="vllm config/kv_transfer.py, config/vllm.py")
-def kv_connector(launch: Launch) -> Iterator[Problem]:
-    """A KV connector needs its role. From 0.21 it refuses expandable segments, which move its memory."""
-    config = section(launch, "kv-transfer-config")
-    if not config.get("kv_connector"):
+@rule(
+    "chip-unsupported",
+    backends=("vllm",),
+    platforms=("cuda",),
+    source="https://github.com/vllm-project/vllm/pull/39878; the torch that each release pins",
+)
+def chip_unsupported(launch: Launch) -> Iterator[Problem]:
+    """The published builds have no kernels for the chip: "no kernel image is available".
+
+    They start at compute capability 7.0, and from 0.20, with CUDA 13, at 7.5. Blackwell needs torch 2.7,
+    which comes with 0.9. For a build of your own, use --ignore.
+    """
+    chip = capability(launch)
+    if chip and chip < (7.5 if launch.runs("vllm>=0.20,<1") else 7):
+        fix = "Use a release before 0.20." if chip >= 7 else "Use a Volta card or a later one."
+    elif chip and chip >= 10 and launch.runs("vllm<0.9") and not launch.runs("torch>=2.7.0a0"):
+        fix = "Use vLLM 0.9 or later."
+    else:
         return
-    if not config.get("kv_role"):
-        both: Changes = {"engine.args.kv-transfer-config.kv_role": "kv_both"}
-        yield error(f"the KV connector {config['kv_connector']} has no kv_role", "Give it one.", both)
-    expandable = "expandable_segments:True" in launch.spec.env.get("PYTORCH_CUDA_ALLOC_CONF", "")
-    own_allocator = launch.args.get("enable-sleep-mode") or launch.args.get("enable-cumem-allocator")
-    if expandable and not own_allocator and launch.runs("vllm>=0.21"):
-        message = "a KV connector excludes expandable_segments:True in PYTORCH_CUDA_ALLOC_CONF"
-        yield error(message, "Unset it.", {"env.PYTORCH_CUDA_ALLOC_CONF": None})
-
-
-@rule("graph-sizes", backends=("vllm",), versions="vllm>=0.11.1", source="vllm engine/arg_utils.py")
-def graph_sizes(launch: Launch) -> Iterator[Problem]:
-    """The sizes of the captured graphs are given by a flag or in the compilation config, never in both."""
-    for flag in ("cudagraph-capture-sizes", "max-cudagraph-capture-size"):
-        if flag in launch.args and section(launch, "compilation-config").get(flag.replace("-", "_")):
-            message = f"--{flag} is also set in --compilation-config"
-            yield error(message, "Keep one of them.", {f"engine.args.{flag}": None})
+    device = launch.hardware.device.name
+    yield error(f"this release's builds have no kernels for {device} (compute capability {chip})", fix)

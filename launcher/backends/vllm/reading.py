@@ -92,7 +92,11 @@ def _model(
     by_flag = any(word.partition("=")[0] == "--model" for word in typed)
     takes_one = tool != "api_server" and not (by_flag and vllm >= Version("0.11.1"))
     model = positionals[0] if positionals and takes_one else flags.get("model")
-    spare = positionals[takes_one:]
+    # From 0.10 the server module parses a first argument too, and then ignores it.
+    ignores_one = tool == "api_server" and vllm >= Version("0.10") and UNKNOWN not in "".join(positionals)
+    spare = positionals[takes_one or ignores_one :]
+    if ignores_one and positionals and model is None:
+        remarks.problems.append("the server module ignores a first argument: name the model with --model")
     if any(UNKNOWN in word for word in spare):
         remarks.unread("some arguments are only known when the script runs")
     elif spare:
