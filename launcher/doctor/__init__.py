@@ -19,7 +19,7 @@ def examine(overrides: list[str], pythons: Sequence[str], output: Path) -> list[
     """`platform` and `engine.python` among the overrides say what the user means to run on."""
     (point,) = expand(["model=flux", *overrides])
     spec = to_spec(config_of(point))
-    named = list(dict.fromkeys(filter(None, (spec.engine.python, *pythons))))
+    named: list[str | None] = list(dict.fromkeys(filter(None, (spec.engine.python, *pythons))))
     checks = list(machine_checks(spec.platform.name, output))
     for python in named or [None]:
         checks += engine_checks(spec.platform.name, python)
