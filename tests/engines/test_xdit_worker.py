@@ -44,7 +44,7 @@ def outcomes(engines, tmp_path_factory):
     return {name: Outcome(root / name) for name in jobs}
 
 
-@pytest.mark.parametrize("name", map(name_of, CASES))
+@pytest.mark.parametrize("name", [name_of(case) for case in CASES])
 def test_a_layout_paints_what_one_process_paints(outcomes, name):
     outcome = outcomes[name]
     assert outcome.read("error") == []
