@@ -50,7 +50,8 @@ MODELS = {
     "gemma4": {
         "architectures": ["Gemma4ForConditionalGeneration"],
         "model_type": "gemma4",
-        "text_config": GEMMA | {"model_type": "gemma4_text", "use_bidirectional_attention": "vision"},
+        "text_config": GEMMA
+        | {"model_type": "gemma4_text", "use_bidirectional_attention": "vision", "global_head_dim": 512},
         "vision_config": {"num_attention_heads": 16},
     },
     "qwen2-moe": QWEN3_MOE | {"architectures": ["Qwen2MoeForCausalLM"], "model_type": "qwen2_moe"},
@@ -72,6 +73,7 @@ MODELS = {
         "model_type": "qwen3_5_moe",
         "num_key_value_heads": 2,
         "head_dim": 256,
+        "full_attention_interval": 4,
         "linear_num_value_heads": 64,
         "linear_key_head_dim": 128,
         "linear_value_head_dim": 128,
@@ -81,6 +83,8 @@ MODELS = {
     "deepseek": DEEPSEEK,
     "deepseek-sparse": DEEPSEEK
     | {"architectures": ["DeepseekV32ForCausalLM"], "model_type": "deepseek_v32", "index_topk": 2048},
+    "deepseek-v4": DEEPSEEK | {"architectures": ["DeepseekV4ForCausalLM"], "model_type": "deepseek_v4"},
+    "kimi": DEEPSEEK | {"model_type": "kimi_k2", "auto_map": {"AutoConfig": "configuration.Config"}},
     "qwen-vl": shipped("qwen2.5-vl-72b") | {"num_hidden_layers": 8},
 }
 

@@ -31,6 +31,9 @@ INT4 = {"targets": ["Linear"], "weights": {"num_bits": 4, "type": "int", "group_
 W4A16 = {"quant_method": "compressed-tensors", "config_groups": {"g": INT4}}
 MODELS = {
     "dense": DENSE,
+    "gated": DENSE | {"model_type": "qwen3_5", "linear_num_value_heads": 16},
+    "bert": DENSE | {"architectures": ["BertModel"], "model_type": "bert"},
+    "mllama": DENSE | {"architectures": ["MllamaForConditionalGeneration"], "model_type": "mllama"},
     "moe": MOE,
     "mla": MLA,
     "sparse": MLA | {"index_topk": 2048},
@@ -61,6 +64,14 @@ def case(code, fault, mended, severity="error"):
 
 
 CASES = [
+    case(
+        "sharded-lora",
+        {"flags": "-tp 2 --enable-lora --fully-sharded-loras", "release": "0.13.0"},
+        {"release": "0.18.0"},
+    ),
+    case("lora-rank", {"model": "gated", "flags": "-tp 2 --enable-lora"}, {"flags": "--enable-lora"}),
+    case("encoder-only", {"model": "bert", "release": "0.10.0rc1"}, {"release": "0.11.0"}),
+    case("mllama", {"model": "mllama", "release": "0.10.0rc1"}, {"model": "dense"}),
     case("bfloat16", {"chip": "310P"}, {"flags": "--dtype half"}),
     case("bfloat16", {"chip": "310P", "flags": "--dtype bfloat16"}, {"chip": "910B2"}),
     case("kv-cache-dtype", {"flags": "--kv-cache-dtype fp8"}, {"chip": "950DT"}),

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from helpers import check, dry
+from language_models import config_file
 
 from launcher.rules import all_rules
 
@@ -151,6 +152,8 @@ def test_xfuser_flags(command, severities):
         ("Qwen3ForCausalLM", "0.6.3", "", ["error"]),
         ("Qwen3ForCausalLM", "0.8.0", "", ["warning"]),
         ("Qwen3ForCausalLM", "0.30.0", "", []),
+        ("BaichuanForCausalLM", "0.26.0", "--trust-remote-code", ["error"]),
+        ("PersimmonForCausalLM", "0.26.0", "", ["warning"]),
         ("Qwen3ForSequenceClassification", "0.30.0", "", []),
         ("HomeMadeForCausalLM", "0.30.0", "--trust-remote-code", ["warning"]),
         ("HomeMadeForCausalLM", "0.30.0", "--model-impl transformers", []),
@@ -167,3 +170,35 @@ def test_architectures(tmp_path, architecture, release, flags, severities):
     (tmp_path / "config.json").write_text(json.dumps(config))
     found = ours(check(f"vllm serve {tmp_path} {flags}", f"platform=cuda versions.vllm={release}"))
     assert [finding.severity for finding in found] == severities
+
+
+@pytest.mark.parametrize(
+    ("model", "release", "severities"),
+    [
+        ("qwen3.5", "0.16.0", ["error"]),
+        ("qwen3.5", "0.17.0", []),
+        ("qwen3-moe", "0.8.0", ["error"]),
+        ("gemma4", "0.9.2", ["error"]),
+        ("gemma4", "0.18.0", ["warning"]),
+    ],
+)
+def test_what_the_transformers_fallback_cannot_run_is_refused(model, release, severities):
+    given = f"platform=cuda versions.vllm={release} model.config={config_file(model)}"
+    assert [finding.severity for finding in ours(check("vllm serve org/model", given))] == severities
+
+
+@pytest.mark.parametrize(
+    ("name", "release", "severities"),
+    [
+        ("int8", "0.30.0", ["error"]),
+        ("ascend", "0.11.0", ["error"]),
+        ("mxfp4", "0.9.2", ["error"]),
+        ("gguf", "0.5.4", ["error"]),
+        ("gguf", "0.30.0", ["warning"]),
+        ("homemade", "0.30.0", ["warning"]),
+        ("FP8", "0.30.0", []),
+        ("None", "0.30.0", []),
+    ],
+)
+def test_quantisation_names(name, release, severities):
+    assert [finding.severity for finding in serve(f"-q {name}", release)] == severities

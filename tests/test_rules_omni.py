@@ -14,9 +14,12 @@ MODELS = {
     "flux": "black-forest-labs/FLUX.1-dev",
     "sd3": "stabilityai/stable-diffusion-3-medium-diffusers",
     "older": "Qwen/Qwen2.5-Omni-7B",
+    "z": "Tongyi-MAI/Z-Image-Turbo",
+    "hunyuan": "tencent/HunyuanImage-3.0-Instruct",
     "other": "my/video-model",
 }
 BASE = {"base_config": "/site/vllm_omni/deploy/qwen3_omni_moe.yaml"}
+TEA_CACHE = "--cache-backend tea_cache"
 HSDP = "--use-hsdp --hsdp-shard-size 2"
 
 
@@ -24,7 +27,11 @@ def judged(*overrides, model="omni", flags="", release="0.30.0", on="cuda", devi
     script = f"{env} vllm serve {MODELS[model]} --omni {flags}"
     if file:
         script = f"cat > d.yaml <<'END'\n{json.dumps(file)}\nEND\n{script} --deploy-config d.yaml"
-    machine = [f"platform={on}", f"platform.device={'H200' if on == 'cuda' else '910B2'}", f"platform.devices={devices}"]
+    machine = [
+        f"platform={on}",
+        f"platform.device={'H200' if on == 'cuda' else '910B2'}",
+        f"platform.devices={devices}",
+    ]
     return check(script, [*machine, f"versions.vllm_omni={release}", *overrides])
 
 
@@ -89,6 +96,15 @@ CASES = [
     case("diffusion-degrees", qwen("--num-gpus 3 --usp 2"), {"flags": "--num-gpus 2 --usp 2"}),
     case("diffusion-feature", qwen("--cache-backend cache-dit"), {"flags": "--cache-backend cache_dit"}),
     case("diffusion-feature", {"model": "flux", "flags": "--step-execution"}, {"model": "qwen"}),
+    case("diffusion-feature", {"model": "sd3", "flags": TEA_CACHE}, {"model": "qwen"}),
+    case(
+        "diffusion-feature", {"model": "flux", "flags": TEA_CACHE, "release": "0.18.0"}, {"release": "0.20.0"}
+    ),
+    case("diffusion-degrees", {"model": "z", "flags": "-tp 4"}, {"flags": "-tp 2"}),
+    case("diffusion-degrees", {"model": "z", "flags": "--usp 4"}, {"flags": "--usp 2"}),
+    case(
+        "npu-hunyuan-import", {"model": "hunyuan", "on": "npu", "release": "0.25.0rc1"}, {"release": "0.26.0"}
+    ),
     case("cfg-idle", qwen("--cfg-parallel-size 2"), {"model": "sd3"}, "note"),
     case("npu-ulysses-contiguous", qwen("--usp 2", on="npu", release="0.12.0.dev1"), {"release": "0.14.0"}),
     case("npu-ulysses-early", qwen("--usp 2", on="npu", release="0.12.0rc1"), {"on": "cuda"}, "warning"),
@@ -131,7 +147,9 @@ def test_a_refused_config_comes_with_a_fix_that_passes(overrides, code):
 
 
 def test_report_c_is_refused_until_its_fix():
-    launch = "model=qwen-image platform=npu backend=vllm-omni parallel=usp2 +engine.args.cache-backend=cache_dit"
+    launch = (
+        "model=qwen-image platform=npu backend=vllm-omni parallel=usp2 +engine.args.cache-backend=cache_dit"
+    )
     found = finding(dry(f"{launch} versions.vllm_omni=0.11.0rc1"), "omni-npu-ulysses-contiguous")
     assert found.severity == "error" and "ERR02002" in found.message
     assert dry(f"{launch} versions.vllm_omni=0.14.0").verdict == "accept"
@@ -144,7 +162,9 @@ def test_report_e_is_planned_as_reported_and_warned_of(async_chunk):
         f"+deploy.async_chunk={async_chunk} versions.vllm_omni=0.24.0"
     )
     reported = dry(launch)
-    assert [(s.devices, s.tp, s.memory_fraction, s.cudagraph_mode) for s in reported.launch.spec.stages.values()] == [
+    assert [
+        (s.devices, s.tp, s.memory_fraction, s.cudagraph_mode) for s in reported.launch.spec.stages.values()
+    ] == [
         ((0, 1), 2, 0.6, "FULL_DECODE_ONLY"),
         ((2,), 1, 0.6, "PIECEWISE"),
         ((2,), 1, 0.3, "PIECEWISE"),

@@ -13,6 +13,8 @@ MTP = """--speculative-config '{"method":"mtp","num_speculative_tokens":1}'"""
 NGRAM = """--speculative-config '{"method":"ngram","num_speculative_tokens":2,"prompt_lookup_max":3}'"""
 DRAFT = """--speculative-config '{"model":"org/small","num_speculative_tokens":2}'"""
 NIXL = """--kv-transfer-config '{"kv_connector":"NixlConnector","kv_role":"kv_both"}'"""
+OLD_DRAFT = "--speculative-model org/small --num-speculative-tokens 2"
+DRAFT_TP = "--speculative-draft-tensor-parallel-size"
 RAY = "--distributed-executor-backend ray"
 ATTENTION = "--attention-backend"
 EXPANDABLE = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
@@ -27,6 +29,7 @@ REFUSED = [
     ("tp-width", "phi 0.30.0 H200 -tp 5", "-tp 5", "-tp 2"),
     ("tp-vision-heads", "qwen-vl 0.30.0 32xH200 -tp 32", "-tp 32", "-tp 32 --mm-encoder-tp-mode data"),
     ("tp-vision-heads", "qwen-vl 0.30.0 32xH200 -tp 32", "-tp 32", "-tp 32 --language-model-only"),
+    ("pp-unsupported", "gemma 0.6.2 H200 -pp 2", "gemma", "llama"),
     ("pp-unsupported", "gemma3n 0.30.0 H200 -pp 2", "-pp", "-tp"),
     ("pp-layers", "llama 0.30.0 H200 VLLM_PP_LAYER_PARTITION=4,5 -pp 2", "4,5", "3,5"),
     ("dcp-tp", "deepseek 0.30.0 H200 -tp 4 -dcp 8", "-tp 4", "-tp 8"),
@@ -60,6 +63,23 @@ REFUSED = [
     ("quantized-shard", "deepseek 0.30.0 32xH200 -tp 32 -ep", "-tp 32", "-tp 16"),
     ("quantized-expert-shard", "qwen3-moe-fp8 0.28.0 H200 -tp 4", "0.28.0", "0.29.0"),
     ("quantized-expert-shard", "qwen3-moe-fp8 0.23.0 H200 -tp 2 -dp 2", "-dp 2", "-dp 2 -ep"),
+    ("quantized-expert-shard", "qwen3-moe-awq 0.11.0 H200 -tp 4", "-tp 4", "-tp 2"),
+    ("fp8-marlin-tile", "qwen3-moe 0.23.0 A100-80GB -q fp8 -tp 8", "A100-80GB", "H200"),
+    ("fp8-marlin-tile", "qwen3-moe 0.23.0 A100-80GB -q fp8 -tp 8", "0.23.0", "0.24.0"),
+    ("remote-code", "kimi 0.23.0 H200 -tp 8", "-tp 8", "-tp 8 --trust-remote-code"),
+    ("kv-cache-dtype", "deepseek-v4 0.22.0 H200 -tp 8", "0.22.0", "0.30.0"),
+    ("bitsandbytes", "qwen2-bnb 0.8.3 H200", "0.8.3", "0.8.4"),
+    ("bitsandbytes", "qwen2 0.8.1 H200 -q bitsandbytes", "0.8.1", "0.8.2"),
+    ("kv-cache-dtype", "llama 0.11.0 A100-80GB --kv-cache-dtype fp8", "A100-80GB", "L40S"),
+    ("attention-backend", f"gemma4 0.21.0 H200 {ATTENTION} FLASHINFER", "0.21.0", "0.22.0"),
+    ("state-blocks", "qwen3.5 0.25.1 H100 --gpu-memory-utilization 0.2", "0.25.1", "0.19.1"),
+    ("state-blocks", "qwen3.5 0.25.1 H100 --gpu-memory-utilization 0.2", "H100", "H100 --enforce-eager"),
+    ("flag-conflict", "llama 0.6.3 H200 --enable-lora --enable-chunked-prefill", "0.6.3", "0.6.5"),
+    ("flag-conflict", "llama 0.8.2 H200 --enable-lora --cpu-offload-gb 2", "0.8.2", "0.8.3"),
+    ("flag-conflict", f"llama 0.9.2 H200 --num-scheduler-steps 4 {NGRAM}", "steps 4", "steps 1"),
+    ("flag-conflict", f"llama 0.6.3 H200 -tp 2 {OLD_DRAFT} {DRAFT_TP} 2", "0.6.3", "0.6.4"),
+    ("flag-conflict", f"qwen3-next 0.23.0 H200 --mamba-block-size 256 {UNCACHED}", "--no-", "--"),
+    ("flag-conflict", "llama 0.9.2 H200 --mm-processor-kwargs '{\"fps\": 1}'", "0.9.2", "0.10.1"),
     ("ep-dense", "llama 0.30.0 H200 -tp 2 -ep", "llama", "qwen3-moe"),
     ("eplb-layout", "qwen3-moe 0.30.0 H200 -tp 2 --enable-eplb", "-tp 2", "-tp 2 -ep"),
     ("eplb-layout", "qwen3-moe 0.30.0 H200 -dp 3 -ep --enable-eplb", "0.30.0", "0.35.0"),
@@ -127,7 +147,7 @@ REFUSED = [
 ]
 WARNED = [
     ("context-too-long", "llama 0.30.0 L4 VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 --max-model-len 64K", "64K", "8K"),
-    ("quantized-expert-shard", "qwen3-moe-awq 0.9.2 H200 -tp 4", "-tp 4", "-tp 2"),
+    ("quantized-expert-shard", "qwen3-moe-awq 0.13.0 H200 -tp 4", "-tp 4", "-tp 2"),
     ("vllm-variable", "llama 0.30.0 H200 VLLM_ATTENTION_BACKEND=FLASHINFER", "0.30.0", "0.12.0"),
     ("pp-layers", "llama 0.30.0 16xH200 -pp 9", "-pp 9", "-pp 7"),
     ("dcp-prefix-cache-risk", "deepseek 0.10.2 H200 -tp 8 -dcp 8", "0.10.2", "0.11.1"),
@@ -136,6 +156,18 @@ WARNED = [
     ("dcp-flashinfer-output", f"qwen3-moe 0.17.0 H200 -tp 8 -dcp 2 {ATTENTION} FLASHINFER", "17", "30"),
 ]
 CONFIGS = [
+    (
+        "transformers-version",
+        "model=qwen2.5-vl-72b parallel=tp4 versions.transformers=4.48.3",
+        "48.3",
+        "49.0",
+    ),
+    (
+        "transformers-version",
+        "model=smollm2 versions.vllm=0.9.2 versions.transformers=4.54.0",
+        "54.0",
+        "53.3",
+    ),
     ("setting-too-new", "model=smollm2 parallel=dp2 versions.vllm=0.7.3", "0.7.3", "0.8.5"),
     ("setting-too-new", "model=smollm2 engine.cudagraph_mode=FULL versions.vllm=0.8.5", "8.5", "9.2"),
     ("nodes-unsupported", "model=deepseek-r1 platform.nodes=2 versions.vllm=0.11.0", "11.0", "11.1"),
@@ -198,6 +230,20 @@ def test_other_nodes_count_only_where_the_command_reaches_them(launch, nodes, re
     assert codes(judged(launch, f"platform.nodes={nodes}")) == (
         {"too-few-local-devices"} if refused else set()
     )
+
+
+@pytest.mark.parametrize(("release", "refused"), [("0.23.0", True), ("0.24.0", False)])
+def test_sparse_mla_on_workstation_blackwell(release, refused):
+    assert ("attention-backend" in codes(judged(f"deepseek-sparse {release} RTX-PRO-6000 -tp 8"))) is refused
+
+
+@pytest.mark.parametrize(
+    ("model", "release", "refused"),
+    [("--model=/m", "0.8.3", False), ("--model=/m", "0.11.0", False), ("/m --model=/m", "0.8.2", True)],
+)
+def test_a_joined_model_flag_gets_past_the_check_of_some_releases(model, release, refused):
+    found = codes(check(f"vllm serve {model}", f"platform=cuda versions.vllm={release}"))
+    assert ("command-invalid" in found) is refused
 
 
 @pytest.mark.parametrize("release", ["0.10.2", "0.11.0", "0.11.1", "0.13.0", "0.20.0", "0.30.0", "0.35.0"])

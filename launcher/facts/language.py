@@ -82,6 +82,7 @@ def language_shape(config: Config) -> LanguageShape:
         audio=_tower(section(holder, "audio_config")),
         quantization=from_config(quantized[0] or quantized[1]),
         tied=tied if isinstance(tied, bool) else None,
+        own_code=bool(section(config, "auto_map")),
     )
 
 

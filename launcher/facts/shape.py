@@ -59,6 +59,7 @@ class LanguageShape(Struct, frozen=True):
     audio: Tower | None = None
     quantization: Quantization | None = None
     tied: bool | None = None  # the output layer reuses the embeddings
+    own_code: bool = False  # the config names classes in the model's own repository
 
 
 class DiffusionShape(Struct, frozen=True):

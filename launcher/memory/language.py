@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from launcher.backends.vllm.settings import prefills_whole
 from launcher.config.aliases import KEY_OF_FLAG
 from launcher.facts.context import allowed_context
 from launcher.facts.fields import count
@@ -139,7 +140,8 @@ def _working(engine: Engine) -> tuple[int, Size]:
     """The tokens of a batch, and the GiB of activations, logits and buffers that vLLM measures for it."""
     shape, parallel, device = engine.shape, engine.parallel, engine.launch.hardware.device
     large = (device.memory_gib or 0) > 70 and (device.capability or 0) >= 9
-    tokens = int(engine.number("max-num-batched-tokens") or (8192 if large else 2048))
+    whole_context = _unchunked_context(engine)
+    tokens = int(engine.number("max-num-batched-tokens") or whole_context or (8192 if large else 2048))
     requests = engine.number("max-num-seqs") or (1024 if large and engine.launch.runs("vllm>=0.8") else 256)
     experts = shape.experts
     width = max(shape.width or 0, experts.active * experts.width if experts else 0) / parallel.tp
@@ -151,7 +153,17 @@ def _working(engine: Engine) -> tuple[int, Size]:
     buffers = 1.0 if parallel.world > 1 else 0.2
     # Huge batches are cut into chunks, so only a usual one is certain.
     certain = forward * min(1, 8192 / tokens) * CERTAIN_WORKING_SHARE
+    if whole_context:  # a gated layer's two inputs and its product are alive together, beside the residual
+        certain = tokens * (2 * (shape.hidden or 0) + 3 * width) * engine.element_bytes / GIB
     return tokens, Size(max(forward, sampling) + encoders + buffers, certain)
+
+
+def _unchunked_context(engine: Engine) -> int | None:
+    """The V0 engine measures its memory with a whole context in one step, unless it chunks prefills."""
+    launch, context = engine.launch, engine.context
+    dense = launch.backend == "vllm" and engine.familiar and not engine.shape.experts
+    unchunked = dense and context and launch.runs("vllm<0.11") and prefills_whole(launch, context)
+    return context if unchunked else None
 
 
 def _cache_limit(engine: Engine) -> float | None:

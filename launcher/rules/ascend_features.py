@@ -16,6 +16,7 @@ KEY = "engine.args.additional-config"
 REMOVED_IN_0_12 = ("torchair_graph_config", "ascend_scheduler_config")
 SPLIT_MODULES = ("oproj", "lmhead", "embedding", "mlp")
 USUAL_BLOCK = 128
+DEFAULT_LORA_RANK = 16
 
 
 @rule("ascend-config-key", backends=VLLM, platforms=NPU, source=CONFIG)
@@ -183,4 +184,32 @@ def ascend_scheduler(launch: Launch) -> Iterator[Problem]:
             f"the Ascend scheduler takes prompts whole, and a step of {tokens} tokens cannot hold {length}",
             "Raise the step to the context length.",
             {"engine.args.max-num-batched-tokens": length},
+        )
+
+
+@rule(
+    "ascend-lora-rank",
+    backends=VLLM,
+    platforms=NPU,
+    versions="vllm_ascend>=0.20.2rc1,<0.24.0rc1",
+    source="https://github.com/vllm-project/vllm-ascend/issues/14728",
+)
+def lora_rank(launch: Launch) -> Iterator[Problem]:
+    """Ascend's LoRA kernel refuses a rank above the number of a layer's outputs.
+
+    The gates of Qwen3.5's linear attention have one for each value head on a tp rank. The workers die with
+    "hidden in should be smaller than hidden out".
+    """
+    shape, args = launch.language, launch.args
+    if not (args.get("enable-lora") and shape and shape.model_type.startswith("qwen3_5")):
+        return
+    outputs = (whole(shape.config.get("linear_num_value_heads")) or 0) // launch.parallel.tp
+    rank = number(launch, "max-lora-rank") or DEFAULT_LORA_RANK
+    own_kernel = rank < 128 and launch.hardware.device.series != "310P"  # otherwise torch's operators run
+    if own_kernel and 0 < outputs < rank and "lora-target-modules" not in args:
+        yield error(
+            f"a LoRA rank of {rank} is above the {outputs} outputs of the linear attention's gates",
+            "Lower tp or --max-lora-rank, or merge the adapter into the weights.",
+            {"parallel.tp": 1},
+            {"engine.args.max-lora-rank": 8},
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from launcher.backends.vllm.settings import number, word
 from launcher.backends.vllm_omni.deploy import stage_names
@@ -30,6 +31,20 @@ SINCE = {
 LAST_READ = "vllm_omni<0.33"
 T5_HEADS = 64
 CACHE_BACKENDS = ("none", "cache_dit", "tea_cache", "mag_cache", "sea_cache", "step_cache")
+CACHE_ALIASES = ("stepcache", "step_cache_dit")
+# By a pattern for the model's name: the first release with a TeaCache extractor, or None where none has one.
+TEA_CACHE_SINCE = {
+    r"z.image": "0.14.0rc1",
+    r"flux\.?1|longcat.image": "0.19.0rc1",
+    r"wan2|stable.diffusion.3|hunyuan.?video|ovis.image": None,
+}
+Z_IMAGE_HEADS = 30
+
+
+def _is_named(launch: Launch, pattern: str) -> bool:
+    """For models without a recipe, and only where vLLM-Omni runs its own pipeline for them."""
+    own = word(launch, "diffusion-load-format") in ("", "default") and "model-class-name" not in launch.args
+    return own and bool(re.match(pattern, PurePath(launch.spec.model.path or "").name, re.IGNORECASE))
 
 
 def _lacks(launch: Launch, feature: str) -> bool:
@@ -124,12 +139,27 @@ def omni_hsdp(launch: Launch) -> Iterator[Problem]:
         )
 
 
+def _z_image_degrees(launch: Launch) -> Iterator[Problem]:
+    tp, ulysses = launch.parallel.tp, launch.parallel.ulysses
+    if tp > 2:
+        message = f"tp {tp} does not divide both Z-Image's {Z_IMAGE_HEADS} heads and its 64 output channels"
+        yield error(message, "Use 2.", {"parallel.tp": 2})
+    elif Z_IMAGE_HEADS // tp % ulysses and word(launch, "ulysses-mode") != "advanced_uaa":
+        yield error(
+            f"Ulysses {ulysses} does not divide Z-Image's {Z_IMAGE_HEADS // tp} heads on each rank",
+            "Let it pad the heads, or use a degree that divides them.",
+            {"engine.args.ulysses-mode": "advanced_uaa"},
+            {"parallel.ulysses": 1},
+        )
+
+
 @rule("omni-diffusion-degrees", backends=OMNI, source=f"{DATA}; {MODELS}/t5_encoder")
 def omni_diffusion_degrees(launch: Launch) -> Iterator[Problem]:
     """The limits of a diffusion model's degrees.
 
     cfg is at most 2 until 0.16, and 3 until 0.25. FLUX's tp also splits T5's 64 heads. All-gather
-    excludes Ulysses and ring. From 0.28, --num-gpus must be a multiple of the other degrees.
+    excludes Ulysses and ring. From 0.28, --num-gpus must be a multiple of the other degrees. Z-Image has
+    30 heads, and takes tp 2 at most.
     """
     parallel = launch.parallel
     if stage_names(launch):
@@ -145,6 +175,8 @@ def omni_diffusion_degrees(launch: Launch) -> Iterator[Problem]:
             "Use 2, 4 or 8.",
             *({"parallel.tp": n} for n in divisors(8, parallel.tp)),
         )
+    if _is_named(launch, "z.image") and launch.runs("vllm_omni>=0.14.0,<0.33"):
+        yield from _z_image_degrees(launch)
     gathered = number(launch, "allgather-degree") or 1
     if gathered > 1 and parallel.ulysses * parallel.ring > 1 and launch.runs("vllm_omni<0.31.0rc1"):
         drop = {"engine.args.allgather-degree": None}
@@ -167,14 +199,22 @@ def omni_too_few_devices(launch: Launch) -> Iterator[Problem]:
         yield error(f"the launch starts {ranks} ranks, with {have} devices {state}", "Start fewer ranks.")
 
 
+def _lacks_tea_cache(launch: Launch) -> bool:
+    return any(
+        _is_named(launch, pattern) and launch.runs(f"vllm_omni<{since}" if since else LAST_READ)
+        for pattern, since in TEA_CACHE_SINCE.items()
+    )
+
+
 @rule("omni-diffusion-feature", backends=OMNI, source="vllm_omni/diffusion/worker/diffusion_model_runner.py")
 def omni_diffusion_feature(launch: Launch) -> Iterator[Problem]:
     """A cache backend must be spelt as the engine does, and step execution takes none.
 
-    Of the three families, only Qwen-Image can run step by step.
+    Of the three families, only Qwen-Image can run step by step. TeaCache needs code for each transformer,
+    which Wan and SD3 lack.
     """
     cache = word(launch, "cache-backend") or "none"
-    if cache not in CACHE_BACKENDS and launch.runs(LAST_READ) and "<" not in cache:
+    if cache not in (*CACHE_BACKENDS, *CACHE_ALIASES) and launch.runs(LAST_READ) and "<" not in cache:
         spelt = [
             name for name in CACHE_BACKENDS if name.replace("_", "") == re.sub(r"\W|_", "", cache.lower())
         ]
@@ -183,6 +223,9 @@ def omni_diffusion_feature(launch: Launch) -> Iterator[Problem]:
             f"Use one of: {', '.join(CACHE_BACKENDS)}.",
             *({"engine.args.cache-backend": name} for name in spelt),
         )
+    if cache == "tea_cache" and _lacks_tea_cache(launch):
+        other = {"engine.args.cache-backend": "cache_dit"}
+        yield error("this release has no TeaCache for the model's transformer", "Use cache_dit.", other)
     if launch.args.get("step-execution") and launch.runs(LAST_READ):
         off = {"engine.args.step-execution": None}
         if _lacks(launch, "steps"):

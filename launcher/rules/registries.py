@@ -1,4 +1,4 @@
-"""Parsers and architectures that a release of vLLM does not register."""
+"""Parsers, architectures and quantisation methods that a release of vLLM does not register."""
 
 import re
 from collections.abc import Iterator
@@ -8,13 +8,20 @@ from msgspec.structs import replace
 from launcher.command import UNKNOWN
 from launcher.errors import nearest
 from launcher.facts.flags import Catalogue
-from launcher.findings import Problem, error, warning
+from launcher.facts.shape import LanguageShape
+from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
 from launcher.rules.base import rule
 from launcher.rules.flags import as_sure_as_the_tables, release_of, tables_of, when
 
 BACKENDS = ("vllm", "vllm-omni")
 TASK_SUFFIX = re.compile(r"(For[A-Z]\w*|(Chat|LMHead|Embedding|Reward)?Model)$")
+# Dropped by vLLM, and with no class in Transformers that its fallback can run.
+NO_FALLBACK = re.compile(
+    r"Bai[Cc]huanFor|QWenLMHead|QwenVLFor|InternLMFor|Aquila|Xverse|JAISLMHead|Phi3Small|Mllama"
+)
+# Names of a number format, which people take for names of methods. No plugin is known to register one.
+NUMBER_FORMAT = re.compile(r"(u?int|b?fp?|nf|float)\d+|\d+.?bits?|w\d+a\d+|half|bnb|ascend")
 
 
 @rule("tool-parser", backends=BACKENDS, source="vllm/entrypoints/common/cli_args.py")
@@ -55,14 +62,17 @@ def architecture_unknown(launch: Launch) -> Iterator[Problem]:
 
     From 0.7.2 vLLM then tries the model's Transformers class, or its own code under --trust-remote-code,
     and a plugin may register it. Many models start that way and many do not, so this is a warning there.
+    That fallback has no linear attention or state-space layers, no encoders before 0.10, and no experts
+    before 0.11.1.
     """
-    name = launch.language.architecture if launch.language else ""
+    shape = launch.language
+    name = shape.architecture if shape else ""
     chosen_otherwise = (
         "architectures" in str(launch.args.get("hf-overrides"))
         or launch.args.get("model-impl", "auto") not in ("auto", "vllm")
         or launch.args.get("config-format", "auto") not in ("auto", "hf")
     )
-    if not name or launch.model.guessed or chosen_otherwise:
+    if not (shape and name) or launch.model.guessed or chosen_otherwise:
         return
     table = tables_of(launch)[0]
     registered = table.names("architectures")
@@ -74,9 +84,49 @@ def architecture_unknown(launch: Launch) -> Iterator[Problem]:
     message = f"{release_of(launch, table)} has no implementation of {name[:80]}: {reason}"
     fix = "Use a release that has it, or the plugin that the model's card names."
     problem = error(message, fix, *filter(None, [upgrade]))
-    if launch.runs("vllm>=0.7.2") or launch.platform == "npu" or not history:
+    plugin_may_add = launch.platform == "npu" and bool(upgrade)
+    if not history or plugin_may_add or _may_fall_back(launch, shape):
         message += ". It starts only if the Transformers fallback or a plugin can run it"
         problem = warning(message, fix, *problem.options)
+    yield as_sure_as_the_tables(launch, problem, bool(history))
+
+
+def _may_fall_back(launch: Launch, shape: LanguageShape) -> bool:
+    if shape.hybrid or NO_FALLBACK.match(shape.architecture):
+        return False
+    since = "0.11.1" if shape.experts else "0.10" if shape.vision else "0.7.2"
+    return launch.runs(f"vllm>={since}")
+
+
+@rule(
+    "quantization-unknown",
+    backends=("vllm",),
+    platforms=("cuda", "cpu"),
+    source="vllm config/model.py, _verify_quantization",
+)
+def quantization_unknown(launch: Launch) -> Iterator[Problem]:
+    """The release has no quantisation method of the name that --quantization or the checkpoint gives.
+
+    Plugins register methods too, so a name that a plugin could own is a warning.
+    """
+    table, flag = tables_of(launch)[0], launch.spec.engine.quantization or ""
+    found = launch.language and launch.language.quantization
+    stored = str(found.config.get("quant_method") or "") if found and not launch.model.guessed else ""
+    name, registered = (flag or stored).lower(), table.names("quantizations")
+    listed = flag and (known := table.get("quantization")) and known.choices  # flag-malformed checks these
+    if name in ("", "none", "auto", *registered) or listed or UNKNOWN in flag:
+        return
+    history = table.name_history("quantizations", name)
+    reason, upgrade = when(table, history) if history else ("no known release has", {})
+    # vLLM renames many a checkpoint's method while loading, so only one that comes later is certain.
+    if not (flag or upgrade):
+        return
+    message = f"{release_of(launch, table)} has no quantisation method {name[:80]}: {reason}"
+    no_flag: Changes = {"engine.quantization": None}
+    fix = "Drop the flag: vLLM reads the method from the checkpoint." if flag else "Upgrade vLLM."
+    problem = error(message, fix, *filter(None, [no_flag if flag else {}, upgrade]))
+    if not (upgrade or (NUMBER_FORMAT.fullmatch(name) and not history and name != stored.lower())):
+        problem = replace(problem, severity="warning", message=f"{message} (unless a plugin adds it)")
     yield as_sure_as_the_tables(launch, problem, bool(history))
 
 

@@ -164,6 +164,22 @@ def _lacks_sinks(launch: Launch, named: str, chip: float) -> bool:
     return named == "FLASH_ATTN" and chip < 9
 
 
+def _lacks_sparse_mla(launch: Launch, chip: float) -> bool:
+    return (chip < 9 and launch.runs("vllm<0.36")) or (chip >= 12 and launch.runs("vllm<0.24"))
+
+
+def _head_size_conflict(launch: Launch, named: str) -> str | None:
+    shape = launch.language
+    size = shape and whole(shape.config.get("global_head_dim") or shape.config.get("head_dim"))
+    if not (shape and size) or shape.mla:
+        return None
+    if named == "FLASHINFER":
+        lacking = size not in (64, 128, 256) and launch.runs("vllm<0.22" if size == 512 else "vllm<0.36")
+    else:
+        lacking = named == "FLASH_ATTN" and size > 256 and launch.runs("vllm<0.20")
+    return f"it has no kernels for heads of size {size}" if lacking else None
+
+
 def _backend_conflict(launch: Launch, named: str) -> str | None:
     chip, (least, below) = capability(launch), BACKEND_CHIPS.get(named, (0, 99))
     if chip and not least <= chip < below:
@@ -181,7 +197,7 @@ def _backend_conflict(launch: Launch, named: str) -> str | None:
         return "the model needs an MLA backend"
     if launch.language and launch.language.heads and not uses_mla(launch) and "MLA" in named:
         return "the model has no MLA"
-    return None
+    return _head_size_conflict(launch, named)
 
 
 @rule(
@@ -194,7 +210,7 @@ def _backend_conflict(launch: Launch, named: str) -> str | None:
 def attention_backend_fits(launch: Launch) -> Iterator[Problem]:
     """A backend that is asked for by name must suit the chip and the model: vLLM does not fall back.
 
-    Sparse MLA has backends only from Hopper on.
+    Sparse MLA has backends only from Hopper on, and for RTX Blackwell and GB10 only from 0.24.
     """
     named, chip, shape = attention_backend(launch), capability(launch), launch.language
     if named and (why := _backend_conflict(launch, named)):
@@ -204,6 +220,6 @@ def attention_backend_fits(launch: Launch) -> Iterator[Problem]:
             {"env.VLLM_ATTENTION_BACKEND": None},
         ]
         yield error(f"the attention backend {named} cannot be used: {why}", "Let vLLM choose.", *places)
-    elif shape and shape.sparse_mla and uses_mla(launch) and chip and chip < 9 and launch.runs("vllm<0.36"):
+    elif shape and shape.sparse_mla and uses_mla(launch) and chip and _lacks_sparse_mla(launch, chip):
         message = f"sparse MLA has no attention backend for {launch.hardware.device.name} in this release"
-        yield error(message, "Use Hopper or Blackwell.")
+        yield error(message, "Use Hopper or a data-centre Blackwell.")

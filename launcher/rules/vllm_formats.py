@@ -174,7 +174,8 @@ def quantization_mismatch(launch: Launch) -> Iterator[Problem]:
 def bitsandbytes(launch: Launch) -> Iterator[Problem]:
     """A checkpoint that is already in bitsandbytes cannot be split by tp.
 
-    Before 0.8.1, --quantization bitsandbytes also needs --load-format bitsandbytes.
+    Before 0.8.4 it is not recognised without --quantization bitsandbytes, which before 0.8.2 goes together
+    with --load-format bitsandbytes.
     """
     found, parallel = launch.language and launch.language.quantization, launch.parallel
     stored = found and found.method == "bitsandbytes" and found.origin == "config"
@@ -185,9 +186,14 @@ def bitsandbytes(launch: Launch) -> Iterator[Problem]:
             {"parallel.tp": 1, "parallel.pp": parallel.pp * parallel.tp},
         )
     named = launch.spec.engine.quantization == "bitsandbytes"
-    if named and launch.runs("vllm<0.8.1") and launch.args.get("load-format") != "bitsandbytes":
-        loader: Changes = {"engine.args.load-format": "bitsandbytes"}
-        yield error("this release loads bitsandbytes only with its own loader", "Name it.", loader)
+    loader = launch.args.get("load-format") == "bitsandbytes"
+    unpaired = named != loader and launch.runs("vllm<0.8.2")
+    if unpaired or (stored and not (named or loader) and launch.runs("vllm<0.8.4")):
+        yield error(
+            "this release loads bitsandbytes only when the method and its loader are named",
+            "Name both.",
+            {"engine.quantization": "bitsandbytes", "engine.args.load-format": "bitsandbytes"},
+        )
 
 
 def _kv_cache_conflict(launch: Launch, dtype: str) -> str | None:
@@ -205,6 +211,11 @@ def _kv_cache_conflict(launch: Launch, dtype: str) -> str | None:
             "TRITON_ATTN reads it only from compute capability 8.9 on",
         ),
         (
+            "vllm>=0.11,<0.11.1rc0",
+            dtype in ("fp8", "fp8_e4m3") and not (named or mla) and 8 <= chip < 8.9,
+            "this release picks Triton for it, which reads it only from compute capability 8.9 on",
+        ),
+        (
             "vllm>=0.5.3",
             dtype == "fp8_e5m2" and found and found.method == "fp8",
             "an fp8 checkpoint's cache scales are for e4m3",
@@ -216,9 +227,21 @@ def _kv_cache_conflict(launch: Launch, dtype: str) -> str | None:
     return next((why for span, met, why in conflicts if met and launch.runs(span)), None)
 
 
+def _needs_fp8_cache(launch: Launch) -> bool:
+    """Other checkpoint formats may ask for it by themselves, and from 0.23 Blackwell has another layout."""
+    shape = launch.language
+    if not (shape and shape.model_type == "deepseek_v4" and shape.quantization):
+        return False
+    span = "vllm>=0.20,<0.27" if capability(launch) == 9 else "vllm>=0.20,<0.23"
+    return shape.quantization.method == "fp8" and launch.runs(span)
+
+
 @rule("kv-cache-dtype", backends=("vllm",), platforms=("cuda",), source="vllm v1/attention/backends/")
 def kv_cache_format(launch: Launch) -> Iterator[Problem]:
     """The attention backend must be able to read the KV cache's format, on this chip and for this model."""
     dtype = kv_cache_dtype(launch)
-    if dtype != "auto" and (why := _kv_cache_conflict(launch, dtype)):
+    if not dtype.startswith("fp8") and _needs_fp8_cache(launch):
+        fp8: Changes = {"engine.args.kv-cache-dtype": "fp8"}
+        yield error(f"DeepSeek-V4's attention reads only an fp8 KV cache, not {dtype}", "Ask for it.", fp8)
+    elif dtype != "auto" and (why := _kv_cache_conflict(launch, dtype)):
         yield error(f"the KV cache cannot be {dtype}: {why}", "Keep it in the model's dtype.", FULL_CACHE)

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 
 from launcher.backends.vllm.settings import (
+    FULL_MODES,
+    graph_mode,
     kv_cache_dtype,
     number,
+    prefills_whole,
     section,
     switched_on,
     takes_media,
@@ -13,14 +16,15 @@ from launcher.backends.vllm.settings import (
     word,
 )
 from launcher.facts.context import allowed_context, default_context
+from launcher.facts.shape import LanguageShape
 from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
+from launcher.memory.result import GIB
 from launcher.rules.base import rule
 
 BUDGET = "max-num-batched-tokens"
 SMALL_BUDGET = 2048
 LEAST_DEFAULT_SEQUENCES = 128
-V0_CHUNKS_ABOVE = 32768
 # vLLM raises the default budget for what it cannot chunk: these models' media, and encoders.
 RAISES_ITS_BUDGET = re.compile(r"gemma[34]|paligemma|molmo|bagel|whisper")
 GATED_DELTA_KEYS = (
@@ -43,12 +47,16 @@ def _budget(tokens: int) -> Changes:
     return {f"engine.args.{BUDGET}": tokens}
 
 
+def _small_defaults(launch: Launch) -> bool:
+    device = launch.hardware.device
+    return (device.memory_gib or 70) < 69 or bool(re.match("A100", device.name, re.I))
+
+
 def _step_tokens(launch: Launch) -> int | None:
     """The step's budget where it is given, or is the small default of cards below 70 GiB and of the A100."""
     if BUDGET in launch.args:
         return number(launch, BUDGET)
-    device = launch.hardware.device
-    small = (device.memory_gib or 70) < 69 or re.match("A100", device.name, re.I)
+    small = _small_defaults(launch)
     plain = launch.args.get("enable-chunked-prefill") is not False and "performance-mode" not in launch.args
     return (
         SMALL_BUDGET if launch.platform == "cuda" and small and plain and launch.runs("vllm>=0.11") else None
@@ -73,20 +81,6 @@ def context_too_long(launch: Launch) -> Iterator[Problem]:
         yield (warning if launch.model.guessed else error)(message, fix, option)
 
 
-def _prefills_whole(launch: Launch, context: int) -> bool:
-    chunked = launch.args.get("enable-chunked-prefill")
-    if launch.runs("vllm>=0.11.1"):
-        return chunked is False
-    # Until then, V1 chunks whatever it is told.
-    v1 = (
-        switched_on(launch, "VLLM_USE_V1")
-        if launch.runs("vllm<0.8")
-        else launch.spec.env.get("VLLM_USE_V1") != "0"
-    )
-    unchunked = chunked is False or (chunked is None and context <= V0_CHUNKS_ABOVE)
-    return launch.platform == "cuda" and not v1 and unchunked
-
-
 @rule("batch-tokens", backends=("vllm",), source="vllm config/scheduler.py, verify_max_model_len")
 def batch_tokens(launch: Launch) -> Iterator[Problem]:
     """One step must have room for a token of every sequence, and without chunked prefill for a whole context.
@@ -104,7 +98,7 @@ def batch_tokens(launch: Launch) -> Iterator[Problem]:
     drafted = whole(section(launch, "speculative-config").get("num_speculative_tokens")) or 0
     each = 1 + drafted if launch.args.get("enable-lora") and launch.runs("vllm>=0.11.1") else 1
     context = served_context(launch)
-    if BUDGET in launch.args and context and tokens < context and _prefills_whole(launch, context):
+    if BUDGET in launch.args and context and tokens < context and prefills_whole(launch, context):
         yield error(
             f"without chunked prefill, a step of {tokens} tokens cannot hold the context of {context}",
             "Chunk the prefill, or raise the step's tokens.",
@@ -159,6 +153,14 @@ def batch_media(launch: Launch) -> Iterator[Problem]:
         )
 
 
+def _state_bytes(launch: Launch, shape: LanguageShape) -> int:
+    """One gated-delta layer's recurrent state for one sequence, on one rank. 0 for other models."""
+    heads, keys, values = (whole(shape.config.get(key)) or 0 for key in GATED_DELTA_KEYS)
+    stated = shape.config.get("mamba_ssm_dtype") if shape.model_type.startswith("qwen3_5") else None
+    named = word(launch, "mamba-ssm-cache-dtype")
+    return heads * keys * values // launch.parallel.tp * (4 if (named or stated) == "float32" else 2)
+
+
 @rule(
     "batch-state-block",
     backends=("vllm",),
@@ -174,16 +176,52 @@ def batch_state_block(launch: Launch) -> Iterator[Problem]:
     shape, tp = launch.language, launch.parallel.tp
     if not (launch.args.get("enable-prefix-caching") is True and shape and shape.kv_heads and shape.head_dim):
         return
-    heads, keys, values = (whole(shape.config.get(key)) or 0 for key in GATED_DELTA_KEYS)
-    stated = shape.config.get("mamba_ssm_dtype") if shape.model_type.startswith("qwen3_5") else None
-    named = word(launch, "mamba-ssm-cache-dtype")
-    state_bytes = heads * keys * values // tp * (4 if (named or stated) == "float32" else 2)
     cache_bytes = 1 if kv_cache_dtype(launch).startswith("fp8") else 2
     # The convolution's state adds a little, so the block is larger than this.
-    least = state_bytes // (2 * max(1, shape.kv_heads // tp) * shape.head_dim * cache_bytes)
+    least = _state_bytes(launch, shape) // (2 * max(1, shape.kv_heads // tp) * shape.head_dim * cache_bytes)
     if (tokens := _step_tokens(launch)) and tokens <= least:
         yield error(
             f"with prefix caching a cache block has more than {least} tokens, and a step has {tokens}",
             "Raise the step's tokens.",
             _budget(2 * least),
+        )
+
+
+@rule(
+    "state-blocks",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.20",
+    source="vllm config/compilation.py; https://github.com/vllm-project/vllm/issues/49064",
+)
+def state_blocks(launch: Launch) -> Iterator[Problem]:
+    """With full graphs, a linear-attention model needs a cache block for each of --max-num-seqs sequences.
+
+    That is 1024 by default on cards from 70 GiB, except the A100, and 256 on others. vLLM stops after loading
+    with "max_num_seqs exceeds available Mamba cache blocks".
+    """
+    shape, device = launch.language, launch.hardware.device
+    if not (shape and shape.hybrid and shape.layers and device.memory_gib) or launch.parallel.auto:
+        return
+    period = whole(shape.config.get("full_attention_interval")) or 4
+    # A block spans as many layers as have full attention.
+    block_gib = shape.layers // period // launch.parallel.pp * _state_bytes(launch, shape) / GIB
+    if not block_gib or graph_mode(launch) not in FULL_MODES or "num-gpu-blocks-override" in launch.args:
+        return
+    if not launch.memory or launch.memory.unmodelled:
+        return
+    default = 256 if _small_defaults(launch) or device.shared else 1024
+    sequences = number(launch, "max-num-seqs") or min(default, number(launch, BUDGET) or default)
+    demand = launch.memory.demands[0]
+    room = demand.cache_limit_gib or (device.memory_gib + device.spare_gib) * demand.share - demand.least_gib
+    if 0 < room < sequences * block_gib:
+        most = int(room / block_gib)
+        # Drafts can lower the graph mode, and from 0.31 the cache may grow.
+        certain = launch.runs("vllm<0.31") and "speculative-config" not in launch.args
+        guessed = launch.model.guessed or launch.hardware.part_assumed
+        yield (error if certain and not guessed else warning)(
+            f"{sequences} sequences need {sequences * block_gib:.1f} GiB of recurrent state, "
+            f"and the cache has at most {room:.1f} GiB",
+            "Lower --max-num-seqs.",
+            {"engine.args.max-num-seqs": max(1, most // 2)},
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from math import gcd
 
-from launcher.backends.vllm.settings import expert_ranks
+from launcher.backends.vllm.settings import capability, expert_ranks
 from launcher.facts.fields import section
 from launcher.facts.shape import LanguageShape, Quantization
 from launcher.findings import Changes, Problem, error, warning
@@ -13,6 +13,7 @@ from launcher.rules.base import rule
 from launcher.rules.vllm_shards import lower_tp
 
 FINEST_UNIT = 32
+MARLIN_TILE = 64
 TOWERS = re.compile(r"visual|vision|audio|mtp")
 WHOLE_LAYER = r"layers\.[^.]*\.?\*?\$?$"
 # A name among the checkpoint's ignored modules that may leave this part in 16 bits.
@@ -93,8 +94,8 @@ def quantized_shard(launch: Launch) -> Iterator[Problem]:
 def quantized_expert_shard(launch: Launch) -> Iterator[Problem]:
     """Without ep, each expert is sliced over tp x dp x pcp ranks. A slice must hold whole blocks or groups.
 
-    From 0.29, fp8 blocks are subdivided down to 32 columns. AWQ and GPTQ groups are too, though the fallback
-    kernel is reported to fail on the first request.
+    From 0.29, fp8 blocks are subdivided down to 32 columns. AWQ and GPTQ groups are too, though before 0.13
+    their 4-bit fallback kernel then fails on the first request ("size_k must divisible by BLOCK_SIZE_K").
     """
     shape, ranks = launch.language, expert_ranks(launch)
     if launch.parallel.ep or not (shape and shape.experts and shape.quantization):
@@ -107,7 +108,8 @@ def quantized_expert_shard(launch: Launch) -> Iterator[Problem]:
         return
     strict = found.method == "compressed-tensors" and launch.runs("vllm>=0.24")
     # Later releases pad some kernels' slices.
-    certain = found.block or strict or (not divisible and launch.runs("vllm<0.24"))
+    fixed_tiles = found.method in ("awq", "gptq") and found.bits == 4 and launch.runs("vllm>=0.8.5,<0.13")
+    certain = found.block or strict or fixed_tiles or (not divisible and launch.runs("vllm<0.24"))
     whole_experts: list[Changes] = [{"parallel.ep": True}] if launch.runs("vllm>=0.8") else []
     yield (error if certain else warning)(
         _misfit("expert", width, ranks, unit),
@@ -115,3 +117,33 @@ def quantized_expert_shard(launch: Launch) -> Iterator[Problem]:
         *whole_experts,
         *lower_tp(launch),
     )
+
+
+@rule(
+    "fp8-marlin-tile",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.5.3,<0.24",
+    source="https://github.com/vllm-project/vllm/pull/45295",
+)
+def fp8_marlin_tile(launch: Launch) -> Iterator[Problem]:
+    """Chips below compute capability 8.9 run FP8 weights through Marlin, which works in tiles of 64.
+
+    Before 0.24 it does not pad a rank's slice: "size_n is not divisible by tile_n_size".
+    """
+    shape, parallel = launch.language, launch.parallel
+    if not (shape and (found := shape.quantization)) or (capability(launch) or 99) >= 8.9:
+        return
+    if not (found.floating and found.bits == 8 and found.method in ("fp8", "compressed-tensors")):
+        return
+    slices = {"feed-forward layer": (shape.width, parallel.tp)}
+    if shape.experts and not parallel.ep:
+        slices["expert"] = (shape.experts.width, expert_ranks(launch))
+    for part, (width, ranks) in slices.items():
+        if width and width % (ranks * MARLIN_TILE) and not found.block and _is_quantised(found, part):
+            yield error(
+                _misfit(part, width, ranks, (MARLIN_TILE, "Marlin tiles")),
+                "Lower tp and give the other devices to pp, or use vLLM 0.24 or later.",
+                *lower_tp(launch),
+            )
+            return

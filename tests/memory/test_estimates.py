@@ -1,7 +1,9 @@
 import io
+import json
 
 import pytest
 from helpers import check, codes, dry, finding
+from language_models import LLAMA
 from rich.console import Console
 
 from launcher.memory.stages import stage_memory
@@ -242,3 +244,14 @@ def test_the_view_names_every_component_within_80_columns(overrides):
     assert sum(memory.components.values()) == pytest.approx(memory.total_gib)
     assert all(f"{name} {gib:.1f}" in text for name, gib in memory.components.items())
     assert len(text.splitlines()) <= 9
+
+
+@pytest.mark.parametrize(
+    ("context", "found"), [(20000, set()), (29000, {("memory-tight", "warning")}), (35000, set())]
+)
+def test_an_unchunked_prefill_takes_memory_from_the_cache(tmp_path, context, found):
+    """As reported for Llama-3.1-8B in vllm issue 10517: past 32768 tokens, V0 chunks by itself."""
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(LLAMA | {"num_hidden_layers": 32, "max_position_embeddings": 131072}))
+    machine = f"platform=cuda platform.device=RTX-3090 versions.vllm=0.6.4 model.config={config}"
+    assert about_memory(check(f"vllm serve org/model --max-model-len {context}", machine)) == found

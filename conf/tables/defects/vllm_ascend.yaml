@@ -206,3 +206,30 @@
   fix: Use PIECEWISE.
   options: [{engine.cudagraph_mode: PIECEWISE}]
   source: https://github.com/vllm-project/vllm-ascend/issues/4990
+
+- code: ascend-sharded-lora
+  versions: ">=0.13.0rc1,<0.16.0rc1"
+  severity: error
+  when: {args.enable-lora: true, args.fully-sharded-loras: true, parallel.tp: ">1"}
+  message: this release has no fully sharded LoRA layers for Ascend, so the workers die while starting
+  fix: Leave --fully-sharded-loras out, or use vllm-ascend 0.17 or later.
+  options: [{engine.args.fully-sharded-loras: null}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/6143
+
+- code: ascend-encoder-only
+  versions: ">=0.9.2rc1,<0.11.0rc0"
+  severity: error
+  backends: [vllm]
+  when: {language.model_type: [bert, roberta, xlm-roberta]}
+  message: this release has no attention for encoder-only models, such as BERT embedders and rerankers
+  fix: Use vllm-ascend 0.11.0 or later.
+  source: https://github.com/vllm-project/vllm-ascend/issues/1960
+
+- code: ascend-mllama
+  versions: ">=0.9.2rc1,<0.11.0rc0"
+  severity: error
+  backends: [vllm]
+  when: {language.model_type: mllama}
+  message: Llama 3.2 Vision needs cross-attention and the V0 engine, and does not start on Ascend
+  fix: Use another vision model.
+  source: https://github.com/vllm-project/vllm-ascend/issues/1963

@@ -59,3 +59,15 @@
   fix: Keep only one of them, or use vllm-omni 0.28 or later.
   options: *without_fp8
   source: https://github.com/vllm-project/vllm-omni/pull/5677
+
+- code: omni-npu-hunyuan-import
+  versions: ">=0.24.0rc1,<0.26.0rc1"
+  severity: error
+  backends: [vllm-omni]
+  platforms: [npu]
+  when:
+    spec.model.path: {matches: 'hunyuan.?image.?3'}
+    versions.known.vllm_ascend: {matches: '^0\.2[4-6]\.'}
+  message: HunyuanImage 3 imports AscendFusedMoE, which vllm-ascend removed in 0.24
+  fix: Use vllm-omni 0.26 or later.
+  source: https://github.com/vllm-project/vllm-omni/issues/5350

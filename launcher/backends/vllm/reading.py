@@ -101,7 +101,9 @@ def _model(
         remarks.unread("some arguments are only known when the script runs")
     elif spare:
         remarks.problems.append(f"no flag takes the word {spare[0][:80]!r}, so vLLM calls it unrecognized")
-    if tool != "api_server" and by_flag and Version("0.5.5") <= vllm < Version("0.11.1"):
+    # From 0.8.3 the check looks for the bare word, so --model=NAME gets past it.
+    refused = by_flag if vllm < Version("0.8.3") else "--model" in typed
+    if tool != "api_server" and refused and Version("0.5.5") <= vllm < Version("0.11.1"):
         remarks.problems.append(f"`vllm serve` {vllm} refuses --model: the model is its first argument")
     elif tool != "api_server" and not positionals and vllm < Version("0.8.3"):
         remarks.problems.append(f"`vllm serve` {vllm} needs the model as its first argument")

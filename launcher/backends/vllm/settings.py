@@ -5,6 +5,7 @@ from typing import Any
 from launcher.launch import Launch
 
 FULL_MODES = ("FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE")
+V0_CHUNKS_ABOVE = 32768
 
 
 def number(launch: Launch, flag: str) -> int | None:
@@ -87,3 +88,17 @@ def expert_ranks(launch: Launch) -> int:
     """The ranks that share the experts: whole ones with ep, else a slice of each."""
     parallel = launch.parallel
     return parallel.tp * parallel.pcp * parallel.dp
+
+
+def prefills_whole(launch: Launch, context: int) -> bool:
+    chunked = launch.args.get("enable-chunked-prefill")
+    if launch.runs("vllm>=0.11.1"):
+        return chunked is False
+    # Until then, V1 chunks whatever it is told.
+    v1 = (
+        switched_on(launch, "VLLM_USE_V1")
+        if launch.runs("vllm<0.8")
+        else launch.spec.env.get("VLLM_USE_V1") != "0"
+    )
+    unchunked = chunked is False or (chunked is None and context <= V0_CHUNKS_ABOVE)
+    return launch.platform == "cuda" and not v1 and unchunked
