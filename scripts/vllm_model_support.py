@@ -37,12 +37,19 @@ SINCE = {"pp": (0, 6, 3), "lora": (0, 5, 1), "eplb": (0, 9, 2)}
 
 @cache
 def definitions(path: Path, root: Path) -> dict[str, list[ast.ClassDef | tuple[str, str]]]:
-    """Each name of a module: its classes, and the modules and names that it is imported from."""
+    """Each name of a module: its classes, and the modules and names that it stands for."""
     package = path.relative_to(root.parent).parts[:-1]
     found: dict[str, list[ast.ClassDef | tuple[str, str]]] = defaultdict(list)
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.ClassDef):
+    pending: list[ast.AST] = [ast.parse(path.read_bytes())]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Module | ast.If | ast.Try | ast.ExceptHandler):
+            pending += ast.iter_child_nodes(node)
+        elif isinstance(node, ast.ClassDef):
             found[node.name].append(node)
+        elif isinstance(node, ast.Assign):  # such as the real base, beside a stand-in for type checkers
+            module = ".".join(package if path.stem == "__init__" else (*package, path.stem))
+            found[ast.unparse(node.targets[0])].append((module, ast.unparse(node.value)))
         elif isinstance(node, ast.ImportFrom):
             parents = package[: len(package) - node.level + 1] if node.level else ()
             for alias in node.names:

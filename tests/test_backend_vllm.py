@@ -134,6 +134,13 @@ def test_cpu_settings_fit_a_laptop_and_yield_to_the_users():
     assert (own["dtype"], own["max-model-len"]) == ("bfloat16", 100)
 
 
+def test_cpu_stages_are_not_eager_because_they_need_the_warm_up():
+    overrides = "model=smollm2 platform=cpu parallel.pp=2 versions.vllm=0.32.0"
+    assert "enforce-eager" not in flags_of(overrides)
+    assert dry(overrides).verdict == "accept"
+    assert codes(dry(f"{overrides} +engine.args.enforce-eager=true"), "warning") == {"cpu-pp-eager"}
+
+
 @pytest.mark.parametrize(
     ("model", "layout", "smaller"),
     [

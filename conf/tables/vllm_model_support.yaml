@@ -24,7 +24,7 @@ eplb:
   DFlashLagunaForCausalLM: 0.25.0-0.35.0
   DFlashMuseGlimmerAssistantModel: 0.28.0-0.34.0
   DFlashQwen3XPressModel: 0.33.0-0.34.0
-  DSparkDraftModel: 0.25.0-0.31.0
+  DSparkDraftModel: 0.26.0-0.31.0
   DSparkMiniMaxDraftModel: 0.34.0-0.34.0
   DSparkV41DraftModel: 0.30.0-0.34.0
   DbrxForCausalLM: 0.9.2-0.34.0
@@ -37,16 +37,16 @@ eplb:
   DoryForCausalLM: 0.33.0-0.35.0
   Dots1ForCausalLM: 0.9.2-0.23.0
   EAGLEModel: 0.9.2-0.9.2
-  Eagle3LlamaForCausalLM: 0.9.2-0.24.0 0.30.0-0.35.0
-  Eagle3MiniMaxM2ForCausalLM: 0.20.0-0.24.0 0.30.0-0.35.0
-  Eagle3Qwen2_5vlForCausalLM: 0.11.1-0.24.0 0.30.0-0.35.0
+  Eagle3LlamaForCausalLM: 0.9.2-0.24.0
+  Eagle3MiniMaxM2ForCausalLM: 0.20.0-0.24.0
+  Eagle3Qwen2_5vlForCausalLM: 0.11.1-0.24.0
   Eagle3Qwen3ForCausalLM: 0.24.0-0.34.0
-  Eagle3Qwen3vlForCausalLM: 0.12.0-0.24.0 0.30.0-0.35.0
+  Eagle3Qwen3vlForCausalLM: 0.12.0-0.24.0
   EagleLlama4ForCausalLM: 0.10.0-0.11.0
-  EagleLlamaForCausalLM: 0.9.2-0.24.0 0.30.0-0.35.0
+  EagleLlamaForCausalLM: 0.9.2-0.24.0
   EagleMiniCPMForCausalLM: 0.9.2-0.35.0
   EagleMistralForCausalLM: 0.21.0-0.24.0
-  Ernie4_5ForCausalLM: 0.10.1.1-0.24.0
+  Ernie4_5ForCausalLM: 0.10.1-0.24.0
   Ernie4_5_ForCausalLM: 0.9.2-0.10.0
   Ernie4_5_MoeForCausalLM: 0.9.2-0.11.0
   ErnieForTokenClassification: 0.18.0-0.23.0
@@ -72,7 +72,7 @@ eplb:
   Gemma2Model: 0.9.2-0.35.0
   Gemma3ForCausalLM: 0.9.2-0.35.0
   Gemma3TextModel: 0.10.2-0.35.0
-  Gemma3nForCausalLM: 0.10.1.1-0.35.0
+  Gemma3nForCausalLM: 0.10.1-0.35.0
   Gemma3nForConditionalGeneration: 0.9.2-0.10.0
   Gemma4DSparkModel: 0.26.0-0.34.0
   Gemma4MTPModel: 0.21.0-0.35.0
@@ -81,7 +81,7 @@ eplb:
   Glm4MoeMTPModel: 0.10.0-0.11.0
   GlmForCausalLM: 0.9.2-0.24.0
   GlmOcrMTPModel: 0.16.0-0.35.0
-  GptOssForCausalLM: 0.10.1.1-0.35.0
+  GptOssForCausalLM: 0.10.1-0.35.0
   GraniteForCausalLM: 0.9.2-0.24.0
   GraniteMoeForCausalLM: 0.9.2-0.35.0
   GraniteMoeSWAForCausalLM: 0.29.0-0.35.0
@@ -122,9 +122,9 @@ eplb:
   LagunaForCausalLM: 0.21.0-0.35.0
   Lfm2BidirectionalModel: 0.33.0-0.35.0
   LiLiCorrDraftModel: 0.31.0-0.34.0
-  Llama4ForCausalLM: 0.10.1.1-0.11.0
+  Llama4ForCausalLM: 0.10.1-0.11.0
   LlamaForCausalLM: 0.9.2-0.24.0
-  LlamaForCausalLMEagle3: 0.10.1.1-0.24.0 0.30.0-0.35.0
+  LlamaForCausalLMEagle3: 0.10.1-0.24.0
   LlamaModel: 0.9.2-0.24.0
   LongCatFlashMTPModel: 0.11.0-0.35.0
   LongcatFlashForCausalLM: 0.11.0-0.35.0
@@ -170,10 +170,10 @@ eplb:
   OpenPanguMTPModel: 0.11.1-0.35.0
   OrionForCausalLM: 0.9.2-0.35.0
   OuroForCausalLM: 0.11.1-0.26.0
-  PEagleDraftModel: 0.22.0-0.24.0 0.30.0-0.33.0
+  PEagleDraftModel: 0.22.0-0.24.0
   PanguEmbeddedForCausalLM: 0.11.1-0.35.0
   ParseAuxMTPModel: 0.33.0-0.35.0
-  PeagleLlamaForCausalLM: 0.22.0-0.24.0 0.30.0-0.33.0
+  PeagleLlamaForCausalLM: 0.22.0-0.24.0
   PeagleQwen3ForCausalLM: 0.24.0-0.33.0
   PersimmonForCausalLM: 0.9.2-0.25.1
   Phi3ForCausalLM: 0.9.2-0.24.0
@@ -209,7 +209,7 @@ eplb:
   StableLmForCausalLM: 0.9.2-0.33.0
   Starcoder2ForCausalLM: 0.9.2-0.24.0
   Step1ForCausalLM: 0.15.0-0.35.0
-  Step3TextForCausalLM: 0.10.1.1-0.35.0
+  Step3TextForCausalLM: 0.10.1-0.35.0
   Step3p5MTP: 0.15.1-0.35.0
   TeleChat2ForCausalLM: 0.9.2-0.24.0
   TeleChat3ForCausalLM: 0.20.0-0.24.0
@@ -240,9 +240,9 @@ lora:
   Blip2ForConditionalGeneration: 0.5.4-0.8.2
   BloomForCausalLM: 0.5.1-0.8.2
   CanaryForConditionalGeneration: 0.34.0-0.35.0
-  ChameleonForCausalLM: 0.5.3-0.5.3
+  ChameleonForCausalLM: 0.5.3-0.5.3.post1
   ChameleonForConditionalGeneration: 0.5.3-0.8.2
-  Cohere2VisionForConditionalGeneration: 0.10.1.1-0.20.2
+  Cohere2VisionForConditionalGeneration: 0.10.1-0.20.2
   CohereAsrForConditionalGeneration: 0.19.0-0.35.0
   CohereForCausalLM: 0.5.1-0.6.0
   ColBERTJinaRobertaModel: 0.17.0-0.35.0
@@ -253,7 +253,7 @@ lora:
   Cosmos3EdgeForConditionalGeneration: 0.26.0-0.35.0
   DFlash2BeamDraftModel: 0.33.0-0.35.0
   DFlashLagunaForCausalLM: 0.25.0-0.35.0
-  DSparkDraftModel: 0.25.0-0.35.0
+  DSparkDraftModel: 0.26.0-0.35.0
   DSparkV41DraftModel: 0.30.0-0.35.0
   DbrxForCausalLM: 0.5.1-0.34.0
   DeepSeekMTPModel: 0.7.3-0.35.0
@@ -273,14 +273,6 @@ lora:
   Dots3NoteForCausalLM: 0.28.0-0.35.0
   Dots3NoteMTPModel: 0.28.0-0.35.0
   EAGLEModel: 0.5.5-0.9.2
-  Eagle3LlamaForCausalLM: 0.30.0-0.35.0
-  Eagle3MiniMaxM2ForCausalLM: 0.30.0-0.35.0
-  Eagle3Qwen2_5vlForCausalLM: 0.30.0-0.35.0
-  Eagle3Qwen3vlForCausalLM: 0.30.0-0.35.0
-  EagleLlama4ForCausalLM: 0.30.0-0.35.0
-  EagleLlamaForCausalLM: 0.30.0-0.35.0
-  EagleMistralForCausalLM: 0.30.0-0.35.0
-  EagleMistralLarge3ForCausalLM: 0.30.0-0.35.0
   EmbeddingGemma2Model: 0.32.0-0.35.0
   Ernie4_5_MoeForCausalLM: 0.9.2-0.9.2
   ErnieForTokenClassification: 0.18.0-0.23.0
@@ -301,21 +293,22 @@ lora:
   GPT2LMHeadModel: 0.5.1-0.35.0
   GPTJForCausalLM: 0.5.1-0.34.0
   GPTNeoXForCausalLM: 0.5.1-0.31.0
-  Gemma2Model: 0.6.3-0.6.4
+  Gemma2Model: 0.6.3-0.6.4.post1
   Gemma3TextModel: 0.10.2-0.35.0
-  Gemma3nForCausalLM: 0.10.1.1-0.35.0
+  Gemma3nForCausalLM: 0.10.1-0.35.0
   Gemma3nForConditionalGeneration: 0.9.2-0.35.0
   Gemma4ForConditionalGeneration: 0.19.0-0.19.1
   Gemma4MTPModel: 0.21.0-0.35.0
   Glm4MoeForCausalLM: 0.10.0-0.10.0
   Glm4MoeLiteMTPModel: 0.15.0-0.35.0
   Glm4MoeMTPModel: 0.10.0-0.35.0
+  Glm5NextForCausalLM: 0.30.0-0.35.0
   Glm5NextMTPModel: 0.30.0-0.35.0
   GlmOcrMTPModel: 0.16.0-0.35.0
-  GptOssForCausalLM: 0.10.1.1-0.11.0
+  GptOssForCausalLM: 0.10.1-0.11.0
   GteNewForSequenceClassification: 0.10.2-0.34.0
   H2OVLChatModel: 0.6.4-0.9.0.1
-  HCXVisionForCausalLM: 0.10.1.1-0.28.0
+  HCXVisionForCausalLM: 0.10.1-0.28.0
   HCXVisionV2ForCausalLM: 0.18.0-0.35.0
   HYV3MTPModel: 0.20.0-0.35.0
   HYV4DFlyModel: 0.35.0-0.35.0
@@ -328,8 +321,8 @@ lora:
   IQuestLoopCoderForCausalLM: 0.14.0-0.35.0
   Inkling2DSparkModel: 0.35.0-0.35.0
   InklingMTPModel: 0.26.0-0.35.0
-  InternLM2ForCausalLM: 0.5.1-0.6.4
-  InternLM2VEForCausalLM: 0.6.4-0.6.4
+  InternLM2ForCausalLM: 0.5.1-0.6.4.post1
+  InternLM2VEForCausalLM: 0.6.4-0.6.4.post1
   InternS2MobiusMTP: 0.28.0-0.35.0
   InternVLChatModel: 0.5.4-0.9.0.1
   JAISLMHeadModel: 0.5.1-0.22.1
@@ -346,7 +339,6 @@ lora:
   Lfm3OmniForConditionalGeneration: 0.35.0-0.35.0
   Lfm3VlForConditionalGeneration: 0.34.0-0.35.0
   Llama4ForConditionalGeneration: 0.8.3-0.11.0
-  LlamaForCausalLMEagle3: 0.30.0-0.35.0
   LlavaForConditionalGeneration: 0.5.1-0.13.0
   LlavaNextForConditionalGeneration: 0.5.1-0.28.0
   LlavaNextVideoForConditionalGeneration: 0.6.1-0.25.1
@@ -360,7 +352,7 @@ lora:
   MantisForConditionalGeneration: 0.6.5-0.13.0
   MedusaModel: 0.5.2-0.32.0
   MiDashengLMModel: 0.10.2-0.35.0
-  MiMoMTPModel: 0.9.0.1-0.35.0
+  MiMoMTPModel: 0.9.0-0.35.0
   MiMoV2FlashForCausalLM: 0.14.0-0.35.0
   MiMoV2ForCausalLM: 0.21.0-0.35.0
   MiMoV2MTPModel: 0.21.0-0.35.0
@@ -374,17 +366,17 @@ lora:
   MiniMaxM3SparseForCausalLM: 0.24.0-0.35.0
   MiniMaxM3SparseForConditionalGeneration: 0.24.0-0.35.0
   MiniMaxText01ForCausalLM: 0.8.3-0.23.0
-  MiniMaxVL01ForConditionalGeneration: 0.9.0.1-0.23.0
-  Mistral3ForConditionalGeneration: 0.8.3-0.8.5
+  MiniMaxVL01ForConditionalGeneration: 0.9.0-0.23.0
+  Mistral3ForConditionalGeneration: 0.8.3-0.8.5.post1
   MistralLarge4DSparkModel: 0.34.0-0.35.0
   MistralLarge4ForCausalLM: 0.34.0-0.35.0
-  MistralModel: 0.5.1-0.6.3
+  MistralModel: 0.5.1-0.6.3.post1
   MllamaForConditionalGeneration: 0.6.2-0.10.2
   ModernBertForSequenceClassification: 0.8.5-0.35.0
   ModernBertForTokenClassification: 0.11.1-0.35.0
-  ModernBertModel: 0.9.0.1-0.30.0
+  ModernBertModel: 0.9.0-0.30.0
   ModernVBertModel: 0.33.0-0.35.0
-  MolmoForCausalLM: 0.6.3-0.6.6
+  MolmoForCausalLM: 0.6.3-0.6.6.post1
   Moondream3ForCausalLM: 0.21.0-0.35.0
   MoonshotKimiaForCausalLM: 0.18.0-0.35.0
   MossTranscribeDiarizeForConditionalGeneration: 0.25.0-0.35.0
@@ -407,15 +399,13 @@ lora:
   OpenPanguMTPModel: 0.11.1-0.35.0
   OpenVLAForActionPrediction: 0.22.0-0.35.0
   OrionForCausalLM: 0.5.1-0.35.0
-  Ovis: 0.9.0.1-0.35.0
+  Ovis: 0.9.0-0.35.0
   Ovis2_5: 0.10.2-0.35.0
   Ovis2_6ForCausalLM: 0.17.0-0.35.0
   Ovis2_6_MoeForCausalLM: 0.17.0-0.35.0
-  PEagleDraftModel: 0.30.0-0.33.0
   PaddleOCRVLForConditionalGeneration: 0.11.1-0.35.0
   PaliGemmaForConditionalGeneration: 0.5.2-0.13.0
   ParseAuxMTPModel: 0.33.0-0.35.0
-  PeagleLlamaForCausalLM: 0.30.0-0.33.0
   PersimmonForCausalLM: 0.5.2-0.25.1
   Phi3SmallForCausalLM: 0.5.1-0.9.2
   Phi3VForCausalLM: 0.5.1-0.7.2
@@ -425,13 +415,13 @@ lora:
   Plamo2ForCausalLM: 0.10.2-0.13.0
   Plamo3ForCausalLM: 0.12.0-0.13.0
   PrithviGeoSpatialMAE: 0.7.3-0.28.0
-  QWenLMHeadModel: 0.5.1-0.6.3
+  QWenLMHeadModel: 0.5.1-0.6.3.post1
   QuantMixtralForCausalLM: 0.5.1-0.10.1.1
   Qwen2AudioForConditionalGeneration: 0.6.4-0.35.0
-  Qwen2ForRewardModel: 0.6.3-0.6.3
+  Qwen2ForRewardModel: 0.6.3-0.6.3.post1
   Qwen2MoeForCausalLM: 0.5.1-0.9.2
-  Qwen2VLForConditionalGeneration: 0.6.1-0.6.3
-  Qwen2_5OmniForConditionalGeneration: 0.9.0.1-0.10.1.1
+  Qwen2VLForConditionalGeneration: 0.6.1-0.6.3.post1
+  Qwen2_5OmniForConditionalGeneration: 0.9.0-0.10.1.1
   Qwen2_5OmniModel: 0.8.5-0.10.1.1
   Qwen3ASRForConditionalGeneration: 0.16.0-0.19.1
   Qwen3ASRForcedAlignerForTokenClassification: 0.19.0-0.19.1
@@ -455,8 +445,8 @@ lora:
   StableLmForCausalLM: 0.5.1-0.33.0
   Starcoder2ForCausalLM: 0.5.1-0.24.0
   Step1ForCausalLM: 0.15.0-0.35.0
-  Step3TextForCausalLM: 0.10.1.1-0.35.0
-  Step3VLForConditionalGeneration: 0.10.1.1-0.35.0
+  Step3TextForCausalLM: 0.10.1-0.35.0
+  Step3VLForConditionalGeneration: 0.10.1-0.35.0
   Step3p5ForCausalLM: 0.15.1-0.35.0
   Step3p5MTP: 0.15.1-0.35.0
   Step3p7ForConditionalGeneration: 0.23.0-0.35.0
@@ -486,8 +476,8 @@ pp:
   BertForTokenClassification: 0.11.0-0.35.0
   BertModel: 0.6.4-0.8.2
   CanaryForConditionalGeneration: 0.34.0-0.35.0
-  ChatGLMForConditionalGeneration: 0.6.3-0.6.3
-  ChatGLMModel: 0.6.3-0.6.3
+  ChatGLMForConditionalGeneration: 0.6.3-0.6.3.post1
+  ChatGLMModel: 0.6.3-0.6.3.post1
   CohereAsrForConditionalGeneration: 0.19.0-0.35.0
   ColBERTJinaRobertaModel: 0.17.0-0.35.0
   ColBERTLfm2Model: 0.19.0-0.35.0
@@ -496,9 +486,9 @@ pp:
   ColUltraVBertForRetrieval: 0.33.0-0.35.0
   DFlash2BeamDraftModel: 0.33.0-0.35.0
   DFlashLagunaForCausalLM: 0.25.0-0.35.0
-  DSparkDraftModel: 0.25.0-0.35.0
+  DSparkDraftModel: 0.26.0-0.35.0
   DSparkV41DraftModel: 0.30.0-0.35.0
-  DeepSeekMTPModel: 0.7.3-0.8.5 0.14.0-0.29.0
+  DeepSeekMTPModel: 0.7.3-0.8.5.post1 0.14.0-0.29.0
   DeepSeekV4MTPModel: 0.20.0-0.35.0
   DeepseekV32MTPModel: 0.29.0-0.29.0
   DeepseekV4ForCausalLM: 0.20.0-0.20.2
@@ -507,33 +497,25 @@ pp:
   DoryForCausalLM: 0.33.0-0.35.0
   Dots3NoteMTPModel: 0.28.0-0.29.0
   EAGLEModel: 0.6.3-0.9.2
-  Eagle3LlamaForCausalLM: 0.30.0-0.35.0
-  Eagle3MiniMaxM2ForCausalLM: 0.30.0-0.35.0
-  Eagle3Qwen2_5vlForCausalLM: 0.30.0-0.35.0
-  Eagle3Qwen3vlForCausalLM: 0.30.0-0.35.0
-  EagleLlama4ForCausalLM: 0.30.0-0.35.0
-  EagleLlamaForCausalLM: 0.30.0-0.35.0
-  EagleMistralForCausalLM: 0.30.0-0.35.0
-  EagleMistralLarge3ForCausalLM: 0.30.0-0.35.0
   EmbeddingGemma2Model: 0.32.0-0.35.0
   ErnieForTokenClassification: 0.18.0-0.23.0
   ErnieMTPModel: 0.14.0-0.35.0
   Exaone4_5_MTP: 0.20.0-0.35.0
   ExaoneMoeMTP: 0.14.0-0.35.0
   ExtractHiddenStatesModel: 0.17.0-0.35.0
-  FalconMambaForCausalLM: 0.6.4-0.6.4
+  FalconMambaForCausalLM: 0.6.4-0.6.4.post1
   FireRedASR2ForConditionalGeneration: 0.17.0-0.35.0
   FireRedLIDForConditionalGeneration: 0.20.0-0.28.0
   Florence2ForConditionalGeneration: 0.6.4-0.10.2
   FunASRForConditionalGeneration: 0.17.0-0.35.0
   GPT2ForSequenceClassification: 0.9.2-0.35.0
   Gemma3TextModel: 0.10.2-0.35.0
-  Gemma3nForCausalLM: 0.10.1.1-0.35.0
+  Gemma3nForCausalLM: 0.10.1-0.35.0
   Gemma3nForConditionalGeneration: 0.9.2-0.35.0
   Gemma4MTPModel: 0.21.0-0.35.0
   Glm4MoeMTPModel: 0.14.0-0.35.0
   Glm5NextMTPModel: 0.30.0-0.35.0
-  GptOssForCausalLM: 0.10.1.1-0.10.1.1
+  GptOssForCausalLM: 0.10.1-0.10.1.1
   GteForSequenceClassification: 0.35.0-0.35.0
   GteNewForSequenceClassification: 0.10.2-0.35.0
   HYV3MTPModel: 0.20.0-0.35.0
@@ -549,20 +531,19 @@ pp:
   Inkling2LoopForConditionalGeneration: 0.35.0-0.35.0
   InklingMTPModel: 0.26.0-0.35.0
   InternS2MobiusMTP: 0.28.0-0.29.0
-  JambaForCausalLM: 0.6.3-0.6.4
+  JambaForCausalLM: 0.6.3-0.6.4.post1
   JinaForRanking: 0.20.0-0.35.0
   K3DSparkModel: 0.27.0-0.35.0
   KimiK3MTPModel: 0.27.0-0.35.0
   KimiVLForConditionalGeneration: 0.8.5-0.10.1.1
   Lfm2BidirectionalModel: 0.33.0-0.35.0
   Llama4ForConditionalGeneration: 0.8.3-0.8.3
-  LlamaForCausalLMEagle3: 0.30.0-0.35.0
   LongCatFlashMTPModel: 0.14.0-0.35.0
   MLPSpeculatorPreTrainedModel: 0.6.3-0.32.0
   Mamba2ForCausalLM: 0.7.3-0.35.0
-  MambaForCausalLM: 0.6.3-0.6.4
+  MambaForCausalLM: 0.6.3-0.6.4.post1
   MedusaModel: 0.6.3-0.32.0
-  MiMoMTPModel: 0.9.0.1-0.35.0
+  MiMoMTPModel: 0.9.0-0.35.0
   MiMoV2MTPModel: 0.21.0-0.35.0
   MiMoV2OmniMTPModel: 0.21.0-0.35.0
   MiniMaxForCausalLM: 0.10.0-0.23.0
@@ -576,9 +557,9 @@ pp:
   MllamaForConditionalGeneration: 0.6.3-0.10.2
   ModernBertForSequenceClassification: 0.8.5-0.35.0
   ModernBertForTokenClassification: 0.11.1-0.35.0
-  ModernBertModel: 0.9.0.1-0.35.0
+  ModernBertModel: 0.9.0-0.35.0
   ModernVBertModel: 0.33.0-0.35.0
-  MolmoForCausalLM: 0.6.3-0.6.3
+  MolmoForCausalLM: 0.6.3-0.6.3.post1
   NemotronH_Nano_Omni_Reasoning_V3: 0.20.0-0.35.0
   NemotronH_Nano_VL: 0.10.2-0.10.2
   NemotronH_Nano_VL_V2: 0.11.0-0.35.0
@@ -588,14 +569,12 @@ pp:
   OpenAIPrivacyFilterForTokenClassification: 0.25.0-0.35.0
   OpenPanguMTPModel: 0.14.0-0.35.0
   OuroForCausalLM: 0.11.1-0.26.0
-  Ovis: 0.9.0.1-0.9.0.1
-  PEagleDraftModel: 0.30.0-0.33.0
+  Ovis: 0.9.0-0.9.0.1
   PaddleOCRVLForConditionalGeneration: 0.11.1-0.35.0
   ParseAuxMTPModel: 0.33.0-0.35.0
-  PeagleLlamaForCausalLM: 0.30.0-0.33.0
   Phi4FlashForCausalLM: 0.10.0-0.10.2
   Phi4MMForCausalLM: 0.8.0-0.35.0
-  Phi4MultimodalForCausalLM: 0.10.1.1-0.12.0
+  Phi4MultimodalForCausalLM: 0.10.1-0.12.0
   PrithviGeoSpatialMAE: 0.7.3-0.28.0
   Qwen3NextMTP: 0.14.0-0.35.0
   Qwen3_5MTP: 0.17.0-0.29.0

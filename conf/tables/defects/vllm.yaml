@@ -80,3 +80,19 @@
   fix: Use FlashAttention with piecewise graphs, or a later release.
   options: [{engine.args.attention-backend: FLASH_ATTN, engine.cudagraph_mode: PIECEWISE}]
   source: https://github.com/vllm-project/vllm/issues/36503
+
+- code: cpu-pp-eager
+  versions: ">=0.30,<0.33"
+  severity: warning
+  backends: [vllm]
+  platforms: [cpu]
+  when:
+    parallel.pp: ">1"
+    args.enforce-eager: true
+    spec.env.VLLM_CPU_KVCACHE_SPACE: true
+  message: >-
+    an eager CPU worker with a fixed KV cache skips its warm-up, and with pp the first request then kills the
+    server ("assert self.intermediate_tensors is not None")
+  fix: Drop --enforce-eager.
+  options: [{engine.args.enforce-eager: null}]
+  source: vllm v1/worker/cpu_worker.py, _should_warm_up_model

@@ -11,6 +11,7 @@ from launcher.backends.vllm.settings import FULL_MODES, graph_mode
 from launcher.facts.shape import LanguageShape
 from launcher.launch import Launch
 
+TRACED_ONLY: dict[str, Any] = {"compilation-config": {"mode": "DYNAMO_TRACE_ONCE", "backend": "eager"}}
 CPU_CONTEXT = 4096
 CPU_CACHE_VARIABLE = "VLLM_CPU_KVCACHE_SPACE"
 # Most processors emulate bfloat16 slowly, and below this size twice the memory is no burden.
@@ -46,7 +47,9 @@ def _fitted_to_a_laptop(launch: Launch) -> Launch:
     engine, shape, args = launch.spec.engine, launch.language, launch.args
     chosen = []
     if not (engine.cudagraph_mode or {"enforce-eager", "compilation-config", "optimization-level"} & {*args}):
-        engine = replace(engine, args=args | {"enforce-eager": True})
+        # An eager worker skips its warm-up, which is where a later pp stage gets its input buffers.
+        warms_up = launch.parallel.pp > 1 and launch.runs("vllm>=0.30")
+        engine = replace(engine, args=args | (TRACED_ONLY if warms_up else {"enforce-eager": True}))
         chosen.append("no compilation")
     if not engine.max_model_len and "max-model-len" not in args:
         engine = replace(engine, max_model_len=min(CPU_CONTEXT, (shape and shape.context) or CPU_CONTEXT))
