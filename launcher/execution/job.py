@@ -18,7 +18,7 @@ class Job(Protocol):
         """The exit status once it has ended. Any node's failure ends it."""
 
     def lost(self) -> str | None:
-        """A worker that has died under a server that is still up. First called once it is ready."""
+        """A worker that has died under a server that is still up."""
 
     def stop(self) -> None:
         """End whatever is left, and wait for that. Safe to call again."""

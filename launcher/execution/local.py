@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from launcher.plan import Process
 from launcher.secrets import child_env
 
 MARK = "LAUNCH_JOB_ID"
+CENSUS_SECONDS = 1.0
 # The titles that vLLM and vLLM-Omni give the processes that must outlive every request.
-ENGINE_TITLE = re.compile(r"VLLM::|vLLM-Omni::|EngineCore|Worker", re.IGNORECASE)
+ENGINE_TITLE = re.compile(r"(VLLM|vLLM-Omni)::\w*(EngineCore|Worker)")
 
 
 class LocalJob:
@@ -32,7 +34,8 @@ class LocalJob:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,  # so that Ctrl-C reaches the launcher alone
             )
-        self.workers: dict[psutil.Process, str] | None = None
+        self.workers: dict[psutil.Process, str] = {}
+        self.counted_at = 0.0
 
     def waiting(self) -> str | None:
         return None
@@ -44,12 +47,11 @@ class LocalJob:
         return self.guardian.poll()
 
     def lost(self) -> str | None:
-        if self.workers is None:
-            self.workers = {}
-            for process in filter(self._is_ours, psutil.process_iter()):
-                with suppress(psutil.Error, IndexError):
-                    if ENGINE_TITLE.match(title := process.cmdline()[0]):
-                        self.workers[process] = title.strip()
+        if time.monotonic() - self.counted_at > CENSUS_SECONDS and self.guardian.poll() is None:
+            self.counted_at = time.monotonic()
+            for process in psutil.Process(self.guardian.pid).children(recursive=True):
+                if title := _engine_title(process):
+                    self.workers[process] = title
         return next((f"{title} (pid {p.pid})" for p, title in self.workers.items() if not is_alive(p)), None)
 
     def stop(self) -> None:
@@ -64,3 +66,12 @@ class LocalJob:
             return os.getsid(process.pid) == self.guardian.pid or process.environ().get(MARK) == self.mark
         except (psutil.Error, OSError):
             return False
+
+
+def _engine_title(process: psutil.Process) -> str | None:
+    """A fork carries its parent's title and may end at any time, so it does not count."""
+    with suppress(psutil.Error, IndexError):
+        title, above = process.cmdline()[0].strip(), psutil.Process(process.ppid()).cmdline()[0].strip()
+        if ENGINE_TITLE.match(title) and not above.startswith(title) and "::Worker" not in above:
+            return title
+    return None

@@ -26,6 +26,8 @@ LONGEST_LINE = 2**16
 BUSY_BYTES = 64 * 2**20
 EVENT = re.compile(r"@launch (\{.*\})")
 STAGE = re.compile(r"(?<![a-z])stage[-_ =]?(?:id[=: ]+)?(\d+)", re.IGNORECASE)
+# vLLM logs this, and while it is starting may then wait for ever.
+DEAD_WORKER = re.compile(r"Worker proc (\S+) died unexpectedly")
 SERVER_PHASES = {
     "starting the engine": re.compile(r"Initializing an? .*LLM engine|Initializing stage", re.IGNORECASE),
     "joining ranks": re.compile(r"world_size=\d+ rank=\d+"),
@@ -43,6 +45,7 @@ class Watch:
         self.phase = "starting"
         self.stage = ""
         self.ready = False
+        self._reported_dead: str | None = None
         self.phase_seconds: dict[str, float] = {}
         self.began = self._phase_began = self._heard = time.monotonic()
         self._offset, self._pending, self._moved_bytes = 0, b"", 0
@@ -92,7 +95,7 @@ class Watch:
         """One tick of a job that must stay up."""
         if (status := self.tick()[1]) is not None:
             raise RunError(f"the server exited with status {status} {self.where}")
-        if self.ready and (lost := self.job.lost()):
+        if lost := self.job.lost() or self._reported_dead:
             raise RunError(f"{lost} died {self.where}")
 
     def during(self, work: Callable[[], T]) -> T:
@@ -136,6 +139,8 @@ class Watch:
                     self.enter(event["name"])
                 return event
         if not self.ready and self.spec.backend in ("vllm", "vllm-omni"):
+            if dead := DEAD_WORKER.search(line):
+                self._reported_dead = dead[1]
             phase = next((name for name, sign in SERVER_PHASES.items() if sign.search(line)), None)
             if phase:
                 self.enter(phase, self._stage_in(line) or self.stage)

@@ -73,8 +73,15 @@ def join(job: Job) -> Ranks:
 
 
 def leave() -> None:
-    if dist.is_initialized():
-        dist.destroy_process_group()
+    """The last thing that a rank does."""
+    if not dist.is_initialized():
+        return
+    if dist.get_backend() == "gloo":
+        # Its threads can abort the interpreter's teardown, and fail a run whose work is done.
+        dist.barrier()
+        sys.stdout.flush()
+        os._exit(0)
+    dist.destroy_process_group()
 
 
 def claim_device(platform: str) -> torch.device:
