@@ -85,6 +85,7 @@ MODELS = {
     | {"architectures": ["DeepseekV32ForCausalLM"], "model_type": "deepseek_v32", "index_topk": 2048},
     "deepseek-v4": DEEPSEEK | {"architectures": ["DeepseekV4ForCausalLM"], "model_type": "deepseek_v4"},
     "kimi": DEEPSEEK | {"model_type": "kimi_k2", "auto_map": {"AutoConfig": "configuration.Config"}},
+    "kimi-linear": DEEPSEEK | {"architectures": ["KimiLinearForCausalLM"], "model_type": "kimi_linear"},
     "qwen-vl": shipped("qwen2.5-vl-72b") | {"num_hidden_layers": 8},
 }
 

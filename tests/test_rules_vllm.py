@@ -146,6 +146,7 @@ REFUSED = [
     ("dcp-prefix-cache", "deepseek 0.11.0 B200 -tp 8 -dcp 8 --enforce-eager", "B200", f"B200 {UNCACHED}"),
 ]
 WARNED = [
+    ("state-blocks", "qwen3.5 0.35.0 H100 --gpu-memory-utilization 0.25", "0.25", "0.9"),
     ("context-too-long", "llama 0.30.0 L4 VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 --max-model-len 64K", "64K", "8K"),
     ("quantized-expert-shard", "qwen3-moe-awq 0.13.0 H200 -tp 4", "-tp 4", "-tp 2"),
     ("vllm-variable", "llama 0.30.0 H200 VLLM_ATTENTION_BACKEND=FLASHINFER", "0.30.0", "0.12.0"),
@@ -230,6 +231,11 @@ def test_other_nodes_count_only_where_the_command_reaches_them(launch, nodes, re
     assert codes(judged(launch, f"platform.nodes={nodes}")) == (
         {"too-few-local-devices"} if refused else set()
     )
+
+
+@pytest.mark.parametrize(("release", "found"), [("0.12.0", {"kimi-linear-mla"}), ("0.13.0", set())])
+def test_kimi_linear_is_broken_in_one_release(release, found):
+    assert codes(judged(f"kimi-linear {release} H200 -tp 8")) == found
 
 
 @pytest.mark.parametrize(("release", "refused"), [("0.23.0", True), ("0.24.0", False)])

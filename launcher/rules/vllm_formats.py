@@ -228,12 +228,12 @@ def _kv_cache_conflict(launch: Launch, dtype: str) -> str | None:
 
 
 def _needs_fp8_cache(launch: Launch) -> bool:
-    """Other checkpoint formats may ask for it by themselves, and from 0.23 Blackwell has another layout."""
+    """Other checkpoint formats may ask for it by themselves, and FlashInfer can have another layout."""
     shape = launch.language
     if not (shape and shape.model_type == "deepseek_v4" and shape.quantization):
         return False
-    span = "vllm>=0.20,<0.27" if capability(launch) == 9 else "vllm>=0.20,<0.23"
-    return shape.quantization.method == "fp8" and launch.runs(span)
+    usual = shape.quantization.method == "fp8" and "FLASHINFER" not in attention_backend(launch)
+    return usual and launch.runs("vllm>=0.20,<0.30")
 
 
 @rule("kv-cache-dtype", backends=("vllm",), platforms=("cuda",), source="vllm v1/attention/backends/")

@@ -34,6 +34,7 @@ GATED_DELTA_KEYS = (
 )
 # 32 frames of 70 tokens, each with 8 of framing.
 GEMMA4_VIDEO_TOKENS = 2496
+ROUGH = 1.1  # the estimated room for the cache can be this much too small
 
 
 def served_context(launch: Launch) -> int | None:
@@ -212,16 +213,18 @@ def state_blocks(launch: Launch) -> Iterator[Problem]:
         return
     default = 256 if _small_defaults(launch) or device.shared else 1024
     sequences = number(launch, "max-num-seqs") or min(default, number(launch, BUDGET) or default)
-    demand = launch.memory.demands[0]
-    room = demand.cache_limit_gib or (device.memory_gib + device.spare_gib) * demand.share - demand.least_gib
-    if 0 < room < sequences * block_gib:
-        most = int(room / block_gib)
-        # Drafts can lower the graph mode, and from 0.31 the cache may grow.
-        certain = launch.runs("vllm<0.31") and "speculative-config" not in launch.args
+    memory, need = launch.memory, sequences * block_gib
+    demand = memory.demands[0]
+    most = demand.cache_limit_gib or (device.memory_gib + device.spare_gib) * demand.share - demand.least_gib
+    taken = memory.total_gib - memory.components.get("KV cache", 0)
+    likely = demand.cache_limit_gib or device.memory_gib * demand.share - taken
+    # Drafts can lower the graph mode, and from 0.31 the cache may grow.
+    certain = 0 < most < need and launch.runs("vllm<0.31") and "speculative-config" not in launch.args
+    if certain or 0 < likely * ROUGH < need:
         guessed = launch.model.guessed or launch.hardware.part_assumed
+        room = f"at most {most:.1f}" if certain else f"an estimated {likely:.1f}"
         yield (error if certain and not guessed else warning)(
-            f"{sequences} sequences need {sequences * block_gib:.1f} GiB of recurrent state, "
-            f"and the cache has at most {room:.1f} GiB",
+            f"{sequences} sequences need {need:.1f} GiB of recurrent state, and the cache has {room} GiB",
             "Lower --max-num-seqs.",
-            {"engine.args.max-num-seqs": max(1, most // 2)},
+            {"engine.args.max-num-seqs": max(1, int(likely / block_gib / 2))},
         )

@@ -96,3 +96,16 @@
   fix: Drop --enforce-eager.
   options: [{engine.args.enforce-eager: null}]
   source: vllm v1/worker/cpu_worker.py, _should_warm_up_model
+
+- code: kimi-linear-mla
+  versions: "==0.12.0"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when: {language.model_type: kimi_linear}
+  message: >-
+    vLLM 0.12.0 cannot build Kimi-Linear's attention ("missing 1 required positional argument:
+    'indexer_rotary_emb'")
+  fix: Use vLLM 0.11.2, or 0.13.0 and later.
+  options: [{versions.vllm: 0.13.0}]
+  source: https://github.com/vllm-project/recipes/blob/main/moonshotai/Kimi-Linear.md
