@@ -18,7 +18,7 @@ FLAGS = sorted(
 FLAGS += ["speculative-config", "compilation-config", "attention-backend", "kv-cache-dtype", "hf-overrides"]
 FIELDS = sorted(set(re.findall(r'get\("(\w+)"\)', SOURCE)))
 PLAIN = st.sampled_from(
-    [True, False, 0, -1, 1, 3, 10**12, 1.5, "", "ray", "mtp", "fp8", [], [1, "a"], {"a": 1}]
+    [True, False, 0, -1, 1, 3, 10**12, 0.5, "", "ray", "mtp", "fp8", [], [1, "a"], {"a": 1}]
 )
 
 

@@ -17,8 +17,8 @@ class Job(Protocol):
     def poll(self) -> int | None:
         """The exit status once it has ended. Any node's failure ends it."""
 
-    def lost(self) -> str | None:
-        """A worker that has died under a server that is still up."""
+    def lost(self, ready: bool) -> str | None:
+        """A worker that has died under a server that is still up. A ready server's peers get less patience."""
 
     def stop(self) -> None:
         """End whatever is left, and wait for that. Safe to call again."""

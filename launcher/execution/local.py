@@ -46,7 +46,7 @@ class LocalJob:
     def poll(self) -> int | None:
         return self.guardian.poll()
 
-    def lost(self) -> str | None:
+    def lost(self, ready: bool) -> str | None:
         if time.monotonic() - self.counted_at > CENSUS_SECONDS and self.guardian.poll() is None:
             self.counted_at = time.monotonic()
             for process in psutil.Process(self.guardian.pid).children(recursive=True):

@@ -95,7 +95,7 @@ class Watch:
         """One tick of a job that must stay up."""
         if (status := self.tick()[1]) is not None:
             raise RunError(f"the server exited with status {status} {self.where}")
-        if lost := self.job.lost() or self._reported_dead:
+        if lost := self.job.lost(self.ready) or self._reported_dead:
             raise RunError(f"{lost} died {self.where}")
 
     def during(self, work: Callable[[], T]) -> T:

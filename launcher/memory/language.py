@@ -141,7 +141,7 @@ def _working(engine: Engine) -> tuple[int, Size]:
     shape, parallel, device = engine.shape, engine.parallel, engine.launch.hardware.device
     large = (device.memory_gib or 0) > 70 and (device.capability or 0) >= 9
     whole_context = _unchunked_context(engine)
-    tokens = int(engine.number("max-num-batched-tokens") or whole_context or (8192 if large else 2048))
+    tokens = int(engine.number("max-num-batched-tokens") or 0) or whole_context or (8192 if large else 2048)
     requests = engine.number("max-num-seqs") or (1024 if large and engine.launch.runs("vllm>=0.8") else 256)
     experts = shape.experts
     width = max(shape.width or 0, experts.active * experts.width if experts else 0) / parallel.tp

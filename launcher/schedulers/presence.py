@@ -98,9 +98,10 @@ class ServerNode(LocalJob):
                 os.write(self.output or log.fileno(), f"launch: error: {absent}\n".encode())
         return 1 if self.failure else None
 
-    def lost(self) -> str | None:
-        self.patience = WHILE_SERVING
-        return super().lost()
+    def lost(self, ready: bool) -> str | None:
+        if ready:
+            self.patience = WHILE_SERVING
+        return super().lost(ready)
 
     def stop(self) -> None:
         self.presence.close()

@@ -90,7 +90,7 @@ class SlurmJob:
             self.exit = self._ended()
         return self.exit
 
-    def lost(self) -> str | None:
+    def lost(self, ready: bool) -> str | None:
         return None  # each node watches its own workers, and srun then ends the job
 
     def stop(self) -> None:

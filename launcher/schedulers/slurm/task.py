@@ -28,6 +28,8 @@ def main(folder: Path, rank: int, head: str, port: str) -> int:
     job = ServerNode(process, head, *rest) if shared_server else LocalJob(process, *rest)
     try:
         while (code := job.poll()) is None:
+            if lost := job.lost(ready=False):
+                sys.exit(f"launch: error: {lost} died")
             time.sleep(TICK_SECONDS)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
