@@ -18,7 +18,7 @@ class Job(Protocol):
         """The exit status once it has ended. Any node's failure ends it."""
 
     def lost(self, ready: bool) -> str | None:
-        """A worker that has died under a server that is still up. A ready server's peers get less patience."""
+        """A worker that has died under a server that is still up. Once ready, peers get less patience."""
 
     def stop(self) -> None:
         """End whatever is left, and wait for that. Safe to call again."""

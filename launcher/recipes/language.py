@@ -10,6 +10,8 @@ RECIPE = Recipe(
     (
         Route("vllm", ("cuda",), AXES, CONFIG_ONLY, serves=True),
         Route("vllm", ("npu",), AXES, SOURCE_ONLY, serves=True),
-        Route("vllm", ("cpu",), ("tp", "pp", "dp", "ep"), "run with SmolLM2 on a CPU build of vLLM", serves=True),
+        Route(
+            "vllm", ("cpu",), ("tp", "pp", "dp", "ep"), "run with SmolLM2 on a CPU build of vLLM", serves=True
+        ),
     ),
 )
