@@ -218,7 +218,7 @@ def _with_dotted_merged(words: list[str], options: dict[str, Flag], vllm: Versio
             continue
         text = text if equals else remaining.pop()
         try:
-            value = text.split(",") if dotted.endswith("+") else load_json(text)
+            value: Any = text.split(",") if dotted.endswith("+") else load_json(text)
         except ValueError:
             value = text
         for key in reversed(path):
