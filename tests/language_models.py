@@ -45,7 +45,9 @@ MODELS = {
     "qwen2-awq": QWEN2 | {"quantization_config": AWQ},
     "qwen2-bnb": QWEN2 | {"quantization_config": {"quant_method": "bitsandbytes", "load_in_4bit": True}},
     "phi": text_model("Phi3ForCausalLM", "phi3", 40, 10, 5120, 17920, vocab_size=100352),
+    "llama-long": LLAMA | {"max_position_embeddings": 131072},
     "gemma": GEMMA,
+    "gemma-capped": GEMMA | {"attn_logit_softcapping": 50.0},
     "gemma3n": GEMMA | {"architectures": ["Gemma3nForCausalLM"], "model_type": "gemma3n_text"},
     "gemma4": {
         "architectures": ["Gemma4ForConditionalGeneration"],
@@ -55,6 +57,8 @@ MODELS = {
         "vision_config": {"num_attention_heads": 16},
     },
     "qwen2-moe": QWEN3_MOE | {"architectures": ["Qwen2MoeForCausalLM"], "model_type": "qwen2_moe"},
+    "qwen2-moe-awq": QWEN3_MOE
+    | {"architectures": ["Qwen2MoeForCausalLM"], "model_type": "qwen2_moe", "quantization_config": AWQ},
     "qwen3-moe": QWEN3_MOE,
     "qwen3-moe-fp8": QWEN3_MOE | {"quantization_config": BLOCK_FP8},
     "qwen3-moe-awq": QWEN3_MOE | {"quantization_config": AWQ},

@@ -34,6 +34,9 @@ MODELS = {
     "gated": DENSE | {"model_type": "qwen3_5", "linear_num_value_heads": 16},
     "bert": DENSE | {"architectures": ["BertModel"], "model_type": "bert"},
     "mllama": DENSE | {"architectures": ["MllamaForConditionalGeneration"], "model_type": "mllama"},
+    "whisper": DENSE | {"architectures": ["WhisperForConditionalGeneration"], "model_type": "whisper"},
+    "qwen2": DENSE | {"architectures": ["Qwen2ForCausalLM"], "model_type": "qwen2"},
+    "shared": MOE | {"shared_expert_intermediate_size": 1024},
     "moe": MOE,
     "mla": MLA,
     "sparse": MLA | {"index_topk": 2048},
@@ -63,7 +66,27 @@ def case(code, fault, mended, severity="error"):
     return pytest.param(f"ascend-{code}", severity, fault, fault | mended, id=code)
 
 
+CACHED_MTP = f"--enable-prefix-caching {MTP} 1"
 CASES = [
+    case("whisper", {"model": "whisper", "release": "0.11.0"}, {"release": "0.13.0"}),
+    case(
+        "early-prefix-cache",
+        {"model": "qwen2", "release": "0.7.1rc1", "flags": "--enable-prefix-caching"},
+        {"release": "0.7.3"},
+    ),
+    case("310p-shared-experts", HALF_310P | {"model": "shared", "release": "0.18.0"}, {"model": "moe"}),
+    case(
+        "hybrid-mtp-crash",
+        {"model": "gated", "release": "0.19.1rc1", "flags": CACHED_MTP},
+        {"release": "0.23.0"},
+        "warning",
+    ),
+    case(
+        "310p-hybrid-mtp",
+        {"model": "gated", "chip": "310P", "flags": f"--dtype float16 {CACHED_MTP}"},
+        {"chip": "910B2"},
+        "warning",
+    ),
     case(
         "sharded-lora",
         {"flags": "-tp 2 --enable-lora --fully-sharded-loras", "release": "0.13.0"},

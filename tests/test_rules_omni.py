@@ -49,7 +49,15 @@ def case(code, fault, mended, severity="error"):
 
 WIDE = stage(0, devices="0,1,2,3,4,5,6,7", tensor_parallel_size=8, gpu_memory_utilization=0.2)
 OVERLAY = [{"stage_id": 1, "gpu_memory_utilization": 0.5}]
+FULL_COMPILE = "--diffusion-compile-granularity full"
 CASES = [
+    case("full-compile", qwen(f"{FULL_COMPILE} --usp 2"), qwen(f"{FULL_COMPILE} -tp 2")),
+    case("full-compile", qwen(f"{FULL_COMPILE} --enable-cpu-offload"), qwen("--enable-cpu-offload")),
+    case(
+        "offload-cache-dit",
+        qwen("--enable-layerwise-offload --cache-backend cache_dit", release="0.16.0"),
+        {"release": "0.18.0"},
+    ),
     case("stage-id", stage(3, devices="0"), stage(2, devices="1")),
     case("stage-id", {"file": BASE | {"stages": [{"stage_id": 7}]}}, {"file": BASE}),
     case("stage-value", stage(0, gpu_memory_utilization=90), stage(0, gpu_memory_utilization=0.9)),

@@ -18,11 +18,35 @@ DRAFT_TP = "--speculative-draft-tensor-parallel-size"
 RAY = "--distributed-executor-backend ray"
 ATTENTION = "--attention-backend"
 EXPANDABLE = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
+CACHED = "--enable-prefix-caching"
+SIZES = "--compilation-config.cudagraph_capture_sizes [1,2,8]"
+LARGEST = "--compilation-config.max_cudagraph_capture_size"
 UNCACHED = "--no-enable-prefix-caching"
 DP_SHARE = "-dp 16 -dpl 8 --data-parallel-address head --headless"
 
 # A launch is "MODEL RELEASE [COUNTx]DEVICE [VARIABLE=VALUE] FLAGS". The neighbour replaces `old` with `new`.
 REFUSED = [
+    ("flag-conflict", f"llama 0.5.5 H200 {CACHED} --enable-chunked-prefill", "0.5.5", "0.6.0"),
+    ("flag-conflict", f"llama 0.6.6 H200 -pp 2 {OLD_DRAFT}", "-pp", "-tp"),
+    ("flag-conflict", f"llama 0.9.2 H200 VLLM_USE_V1=0 -pp 2 {NGRAM}", "-pp", "-tp"),
+    (
+        "graph-capture-sizes",
+        f"llama 0.30.0 H200 {SIZES} --max-cudagraph-capture-size 64",
+        "size 64",
+        "size 8",
+    ),
+    ("graph-capture-sizes", f"llama 0.11.1 H200 {SIZES} {LARGEST} 64", " 64", " 64 --enforce-eager"),
+    ("volta-prefill", f"llama 0.6.3 V100-32GB --dtype half {CACHED}", "V100-32GB", "A10"),
+    ("volta-prefill", "llama-long 0.5.5 V100-32GB --dtype half", "half", "half --max-model-len 8192"),
+    (
+        "volta-prefill",
+        "llama-long 0.7.3 V100-32GB --dtype half",
+        "half",
+        "half --enable-chunked-prefill=False",
+    ),
+    ("awq-with-ep", "qwen2-moe-awq 0.8.4 H200 -tp 4 --enable-expert-parallel", "-tp 4", "-tp 2"),
+    ("dcp-kv-cache", f"qwen3-next 0.17.0 H200 -tp 4 -dcp 2 -O1 {CACHED}", "0.17.0", "0.26.0"),
+    ("chip-unsupported", "llama 0.7.3 P100 --dtype half", "P100", "T4"),
     ("tp-heads", "qwen2 0.30.0 H200 -tp 8", "-tp 8", "-tp 4"),
     ("tp-kv-heads", "phi 0.30.0 H200 -tp 4", "-tp 4", "-tp 2"),
     ("tp-state-heads", "qwen3-next 0.30.0 32xH200 -tp 32", "-tp 32", "-tp 16"),
@@ -236,6 +260,27 @@ def test_other_nodes_count_only_where_the_command_reaches_them(launch, nodes, re
 @pytest.mark.parametrize(("release", "found"), [("0.12.0", {"kimi-linear-mla"}), ("0.13.0", set())])
 def test_kimi_linear_is_broken_in_one_release(release, found):
     assert codes(judged(f"kimi-linear {release} H200 -tp 8")) == found
+
+
+@pytest.mark.parametrize(
+    ("code", "launch", "old", "new"),
+    [
+        ("soft-cap-needs-flashinfer", "gemma-capped 0.5.3 H200", "0.5.3", "0.5.4"),
+        (
+            "soft-cap-needs-flashinfer",
+            "gemma-capped 0.5.1 H200",
+            "H200",
+            "H200 VLLM_ATTENTION_BACKEND=FLASHINFER",
+        ),
+        ("soft-cap-before-ampere", "gemma-capped 0.6.4 T4 --dtype half", "0.6.4", "0.6.5"),
+        ("lora-before-ampere", "llama 0.5.3 T4 --dtype half --enable-lora", "0.5.3", "0.5.4"),
+        ("sparse-mla-forced-backend", "deepseek-sparse 0.12.0 B200 -tp 8", "0.12.0", "0.13.0"),
+        ("early-v1-before-ampere", "llama 0.7.2 T4 VLLM_USE_V1=1 --dtype half", "T4", "A10"),
+    ],
+)
+def test_a_defect_of_some_releases_and_chips(code, launch, old, new):
+    assert code in codes(judged(launch))
+    assert not codes(judged(launch.replace(old, new)))
 
 
 @pytest.mark.parametrize(("release", "refused"), [("0.23.0", True), ("0.24.0", False)])

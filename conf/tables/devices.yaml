@@ -7,6 +7,9 @@
 # NAME-80GB entries make NAME alone ambiguous, as does a plain entry that lists NAME under `also`
 # beside another. The largest size then decides refusals.
 cuda:
+  P100: {gib: 15.9, cc: 6.0, tflops: 19, gbs: 732, link: 12}
+  P40: {gib: 22.4, ecc: true, cc: 6.1, tflops: 12, gbs: 346, link: 12}
+  GTX-1080-Ti: {gib: 10.9, cc: 6.1, tflops: 11, gbs: 484, link: 12}
   V100-16GB: {gib: 15.8, cc: 7.0, tflops: 125, gbs: 900, link: 150}
   V100-32GB: {gib: 31.7, cc: 7.0, tflops: 125, gbs: 900, link: 150, also: [V100S]}
   T4: {gib: 14.7, ecc: true, cc: 7.5, tflops: 65, gbs: 320, link: 12}

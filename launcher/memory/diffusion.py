@@ -11,6 +11,7 @@ from launcher.facts.fields import count
 from launcher.facts.shape import DiffusionShape
 from launcher.launch import Launch
 from launcher.memory.result import GIB, Demand, Memory, Size, ranks_sharing, rounded
+from launcher.tables import table
 
 # Of a block's weights, in squares of the width: what stays whole in Omni, and what xDiT's tp divides.
 OMNI_COPIED, FEED_FORWARD = 12, 16
@@ -70,6 +71,26 @@ def diffusion_memory(launch: Launch, shape: DiffusionShape) -> Memory | None:
     )
 
 
+def named_pipeline_gib(launch: Launch) -> float | None:
+    """The least weights on a rank, for a pipeline known only by name. None if a setting may save some."""
+    spec, flags = launch.spec, _flags(launch)
+    name = PurePath(spec.model.path or "").name.lower()
+    sizes = next((entry for entry in table("pipelines") if re.fullmatch(entry["names"], name)), None)
+    saving = any(MAY_SAVE.search(flag) or re.search("shard|hsdp|memory", flag) for flag in flags)
+    if not sizes or saving or spec.stages or spec.engine.offload != "none" or _unknown_script(launch):
+        return None
+    # At either end of the boundary, Wan 2.2 loads only one of its transformers.
+    single = re.fullmatch(r"[01](\.0*)?", str(launch.args.get("boundary-ratio")))
+    transformers = sizes["transformer"] * (1 if single else sizes.get("transformers", 1))
+    parallel = launch.parallel
+    return float(transformers + sizes["encoder"]) / (parallel.tp * parallel.pp * parallel.pipefusion)
+
+
+def _unknown_script(launch: Launch) -> str | None:
+    script = launch.written.script if launch.written else None
+    return script if script and not KNOWN_SCRIPT.fullmatch(PurePath(script).name) else None
+
+
 def _flags(launch: Launch) -> dict[str, Any]:
     """The engine's settings that are on, wherever they were given."""
     spec = launch.spec
@@ -80,8 +101,7 @@ def _flags(launch: Launch) -> dict[str, Any]:
 
 def _unmodelled(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> Iterator[str]:
     yield from (name for name in flags if name not in MODELLED and MAY_SAVE.search(name))
-    script = launch.written.script if launch.written else None
-    if script and not KNOWN_SCRIPT.fullmatch(PurePath(script).name):
+    if script := _unknown_script(launch):
         yield f"the script {script}"
     if shape.quantized:
         yield "the checkpoint's quantisation"

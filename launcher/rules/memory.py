@@ -11,6 +11,7 @@ from launcher.rules.base import rule
 
 SLACK = 1.01  # the estimate is no more exact than this
 CONTEXT_GIB = 0.25  # the least that CUDA takes for itself before vLLM looks at what is free
+OFFLOAD = "Offload idle weights to the host, or divide them; Ulysses, ring and dp only copy them."
 
 
 def _demands(launch: Launch) -> tuple[Demand, ...]:
@@ -55,7 +56,7 @@ def _refusal(launch: Launch, message: str, fix: str, options: list[Changes]) -> 
 
 def _advice(launch: Launch) -> str:
     if launch.diffusion:
-        return "Offload idle weights to the host, or divide them; Ulysses, ring and dp only copy them."
+        return OFFLOAD
     return "Spread the model over more devices, or use a quantised checkpoint."
 
 
@@ -71,6 +72,27 @@ def memory_weights(launch: Launch) -> Iterator[Problem]:
             need = f"{demand.who} needs at least {demand.least_gib:.1f} GiB for {what}"
             message = f"{need}, more than {_room(launch, demand)}"
             yield _refusal(launch, message, _advice(launch), remedies(launch, demand))
+
+
+@rule("memory-pipeline", backends=("vllm-omni", "xdit"), source="diffusers' model classes")
+def memory_pipeline(launch: Launch) -> Iterator[Problem]:
+    """FLUX.2, HunyuanVideo, Wan and Z-Image are known by name, and their weights must fit on a device.
+
+    The check stands back where a setting may offload, shard or quantise them.
+    """
+    from launcher.memory.diffusion import named_pipeline_gib
+
+    if launch.hardware.absent or not launch.hardware.device.memory_gib or launch.spec.rehearse:
+        return
+    least = named_pipeline_gib(launch)
+    if not least or launch.memory or (launch.diffusion and launch.diffusion.quantized):
+        return
+    demand = Demand(least, least)
+    if _weights_overflow(launch, demand):
+        message = (
+            f"{demand.who} needs at least {least:.1f} GiB for weights, more than {_room(launch, demand)}"
+        )
+        yield _refusal(launch, message, OFFLOAD, [])
 
 
 @rule("memory-context", backends=("vllm", "vllm-omni"), source="vllm v1/core/kv_cache_utils.py")

@@ -236,6 +236,19 @@ def omni_diffusion_feature(launch: Launch) -> Iterator[Problem]:
             )
 
 
+@rule("omni-full-compile", backends=OMNI, versions="vllm_omni>=0.26.0rc1", source=DATA)
+def omni_full_compile(launch: Launch) -> Iterator[Problem]:
+    """Compiling the whole transformer as one graph excludes Ulysses, ring, HSDP and offloading."""
+    if word(launch, "diffusion-compile-granularity") != "full" or stage_names(launch):
+        return
+    others: list[str] = [axis for axis in ("ulysses", "ring") if axis in launch.parallel.used]
+    others += ["HSDP"] * bool(launch.args.get("use-hsdp"))
+    others += ["offloading"] * (launch.spec.engine.offload != "none")
+    if others:
+        regional = {"engine.args.diffusion-compile-granularity": "regional"}
+        yield error(f"full compilation excludes {' and '.join(others)}", "Compile by region.", regional)
+
+
 @rule("omni-cfg-idle", backends=OMNI, source=f"{MODELS}/qwen_image/cfg_parallel.py")
 def omni_cfg_idle(launch: Launch) -> Iterator[Problem]:
     """cfg gives a second rank the unguided pass, which FLUX and Qwen-Image make only on request."""

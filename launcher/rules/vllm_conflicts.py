@@ -2,7 +2,18 @@
 
 from collections.abc import Iterator
 
-from launcher.backends.vllm.settings import number, section, word
+from launcher.backends.vllm.settings import (
+    V0_CHUNKS_ABOVE,
+    capability,
+    expert_ranks,
+    graph_mode,
+    number,
+    section,
+    switched_on,
+    whole,
+    word,
+)
+from launcher.facts.context import default_context
 from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
 from launcher.rules.base import rule
@@ -23,7 +34,14 @@ def _between_flags(launch: Launch) -> tuple[Conflict, ...]:
     )
     draft, method = args.get("speculative-model"), section(launch, "speculative-config").get("method")
     state_block = number(launch, "mamba-block-size")
+    on_v0 = launch.spec.env.get("VLLM_USE_V1") == "0" or (
+        launch.runs("vllm<0.8") and not switched_on(launch, "VLLM_USE_V1")
+    )
+    piped = on_v0 and launch.platform == "cuda" and launch.parallel.pp > 1
     return (
+        ("<0.6", args.get(CACHED) and chunked, "prefix caching", CHUNKED),
+        (">=0.6.4,<0.10", piped and draft, "pp", "speculative-model"),
+        (">=0.6.4,<0.10", piped and args.get("speculative-config"), "pp on V0", "speculative-config"),
         ("<0.5.5", args.get(CACHED) and word(launch, "kv-cache-dtype") == "fp8", "an fp8 KV cache", CACHED),
         ("<0.6.4", chunked and draft, "a draft model", CHUNKED),
         (">=0.5.1,<0.6.4", draft and (number(launch, DRAFT_TP) or 1) > 1, "any value but 1", DRAFT_TP),
@@ -101,5 +119,80 @@ def flag_conflict(launch: Launch) -> Iterator[Problem]:
         if met and launch.runs(f"vllm{span}")
     }
     dropped: Changes = {f"engine.args.{flag}": None for flag in found}
+    if "speculative-model" in found:
+        dropped["engine.args.num-speculative-tokens"] = None
     for flag, other in found.items():
         yield error(f"this release refuses --{flag} with {other}", "Drop the flag.", dropped)
+
+
+@rule(
+    "graph-capture-sizes",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.11.1",
+    source="vllm config/vllm.py",
+)
+def graph_capture_sizes(launch: Launch) -> Iterator[Problem]:
+    """Where both the graphs' sizes and their largest size are given, the largest must be in the list."""
+    given = section(launch, "compilation-config")
+    sizes = launch.args.get("cudagraph-capture-sizes") or given.get("cudagraph_capture_sizes")
+    flag = number(launch, "max-cudagraph-capture-size")
+    largest = flag or whole(given.get("max_cudagraph_capture_size"))
+    if not largest or not isinstance(sizes, list) or graph_mode(launch) == "NONE":
+        return
+    if all(str(size).isdecimal() for size in sizes) and str(largest) not in map(str, sizes):
+        key = "max-cudagraph-capture-size" if flag else "compilation-config.max_cudagraph_capture_size"
+        message = f"the largest graph size, {largest}, is not among the sizes to capture"
+        yield error(message, "Give only the list.", {f"engine.args.{key}": None})
+
+
+def _chunks_by_itself(launch: Launch) -> bool:
+    """V0 turns chunked prefill on for the long contexts of plain text models."""
+    shape, args = launch.language, launch.args
+    if not shape or launch.model.guessed or launch.runs("vllm<0.5.3") or CHUNKED in args:
+        return False
+    plain = shape.model_type in TEXT_ONLY and shape.architecture.endswith("ForCausalLM")
+    others = args.keys() & {"speculative-model", "enable-lora", "enable-prompt-adapter", "task"}
+    context = launch.spec.engine.max_model_len or default_context(launch, shape) or 0
+    unread = "max-model-len" in args
+    return plain and not (shape.sliding_window or others or unread) and context > V0_CHUNKS_ABOVE
+
+
+@rule(
+    "volta-prefill",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm<0.8",
+    source="https://github.com/vllm-project/vllm/issues/8024",
+)
+def volta_prefill(launch: Launch) -> Iterator[Problem]:
+    """Before 0.8, the Triton kernel of chunked prefill and prefix caching aborts on a V100.
+
+    The server starts, and dies at a request. A context above 32,768 tokens turns chunked prefill on.
+    """
+    if capability(launch) != 7 or launch.spec.engine.dtype in ("float", "float32"):
+        return
+    if launch.args.get(CHUNKED) is True or launch.args.get(CACHED) is True or _chunks_by_itself(launch):
+        yield error(
+            'chunked prefill and prefix caching abort on this chip: "mma -> mma layout conversion"',
+            "Turn both off.",
+            {f"engine.args.{CHUNKED}": None, f"engine.args.{CACHED}": None},
+            {f"engine.args.{CACHED}": None, "engine.max_model_len": V0_CHUNKS_ABOVE},
+        )
+
+
+@rule(
+    "awq-with-ep",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.8,<0.8.5",
+    source="https://github.com/vllm-project/vllm/issues/15760",
+)
+def awq_with_ep(launch: Launch) -> Iterator[Problem]:
+    """AWQ's Marlin kernel, which serves ranks with at most 32 experts, has no ep before 0.8.5."""
+    shape, ranks = launch.language, expert_ranks(launch)
+    if not (shape and shape.experts and shape.quantization and launch.parallel.ep and ranks > 1):
+        return
+    marlin = (capability(launch) or 0) >= 8 and launch.spec.engine.quantization in (None, "awq_marlin")
+    if marlin and shape.quantization.method == "awq" and shape.experts.count <= 32 * ranks:
+        yield error("this release's AWQ experts have no ep", "Drop ep, or upgrade.", {"parallel.ep": False})

@@ -153,7 +153,8 @@ def dcp_kv_cache(launch: Launch) -> Iterator[Problem]:
             message, "Keep the cache in 16 bits, or drop dcp.", {"engine.args.kv-cache-dtype": None}, NO_DCP
         )
     if shape.hybrid and launch.runs("vllm<0.26"):
-        report = error if launch.runs("vllm>=0.20") else warning  # earlier, only prefix caching asserts
+        asserts = launch.runs("vllm>=0.20") or launch.args.get("enable-prefix-caching") is True
+        report = error if asserts else warning
         yield report(f"dcp {dcp} cannot split a hybrid model's cache before vLLM 0.26", "Drop dcp.", NO_DCP)
     window = shape.sliding_window
     unified = launch.args.get("disable-sliding-window") or launch.args.get("disable-hybrid-kv-cache-manager")

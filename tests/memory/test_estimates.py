@@ -255,3 +255,29 @@ def test_an_unchunked_prefill_takes_memory_from_the_cache(tmp_path, context, fou
     config.write_text(json.dumps(LLAMA | {"num_hidden_layers": 32, "max_position_embeddings": 131072}))
     machine = f"platform=cuda platform.device=RTX-3090 versions.vllm=0.6.4 model.config={config}"
     assert about_memory(check(f"vllm serve org/model --max-model-len {context}", machine)) == found
+
+
+WAN = "vllm serve Wan-AI/Wan2.2-T2V-A14B-Diffusers --omni"
+
+
+@pytest.mark.parametrize(
+    ("command", "device", "refused"),
+    [
+        ("vllm serve black-forest-labs/FLUX.2-dev --omni", "H100", True),
+        ("vllm serve black-forest-labs/FLUX.2-dev --omni", "H200", False),
+        ("vllm serve black-forest-labs/FLUX.2-dev --omni -tp 2", "H100", False),
+        ("vllm serve black-forest-labs/FLUX.2-dev --omni --enable-cpu-offload", "H100", False),
+        ("vllm serve black-forest-labs/FLUX.2-dev --omni --quantization fp8", "H100", False),
+        ("vllm serve diffusers/FLUX.2-dev-bnb-4bit --omni", "L40S", False),
+        (f"{WAN} --usp 4", "L40S", True),
+        (f"{WAN} --usp 4 --use-hsdp", "L40S", False),
+        (f"{WAN} --boundary-ratio 0.0", "L40S", False),
+        (f"{WAN} --boundary-ratio 0.875", "L40S", True),
+        ("xdit --model HunyuanVideo --ulysses_degree 8 --prompt dog", "RTX-4090", True),
+        ("xdit --model Wan2.1-T2V --ulysses_degree 8 --fully_shard_degree 8 --prompt dog", "RTX-4090", False),
+        ("torchrun --nproc_per_node 1 mine.py --model tencent/HunyuanVideo --ulysses_degree 1", "L4", False),
+    ],
+)
+def test_pipelines_known_only_by_name(command, device, refused):
+    judgement = check(command, f"platform=cuda platform.device={device} platform.devices=8")
+    assert ("memory-pipeline" in codes(judgement)) is refused

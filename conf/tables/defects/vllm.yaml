@@ -109,3 +109,65 @@
   fix: Use vLLM 0.11.2, or 0.13.0 and later.
   options: [{versions.vllm: 0.13.0}]
   source: https://github.com/vllm-project/recipes/blob/main/moonshotai/Kimi-Linear.md
+
+- code: soft-cap-needs-flashinfer
+  versions: ">=0.5.1,<0.5.4"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    language.config.attn_logit_softcapping: true
+    spec.env.VLLM_ATTENTION_BACKEND: {not: FLASHINFER}
+  message: in this release only FlashInfer can cap attention logits, as Gemma 2 needs
+  fix: Install FlashInfer and choose it, or use vLLM 0.5.4 or later.
+  options: [{env.VLLM_ATTENTION_BACKEND: FLASHINFER}]
+  source: https://github.com/vllm-project/vllm/issues/7060
+
+- code: soft-cap-before-ampere
+  versions: ">=0.5.4,<0.6.5"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    language.config.attn_logit_softcapping: true
+    hardware.device.capability: "<8"
+    spec.env.VLLM_ATTENTION_BACKEND: {not: FLASHINFER}
+  message: this chip falls back to XFormers, which refuses Gemma 2's capped attention logits before vLLM 0.6.5
+  fix: Use an Ampere card or a later one.
+  source: https://github.com/vllm-project/vllm/issues/9922
+
+- code: lora-before-ampere
+  versions: "<0.5.4"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when: {args.enable-lora: true, hardware.device.capability: "<8"}
+  message: before vLLM 0.5.4 the LoRA kernels need compute capability 8.0
+  fix: Merge the adapter into the model, or use a later release.
+  options: [{engine.args.enable-lora: null}]
+  source: https://github.com/vllm-project/vllm/issues/3826
+
+- code: sparse-mla-forced-backend
+  versions: "==0.12.0"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    language.sparse_mla: true
+    hardware.device.capability: 10.0
+    spec.env.VLLM_ATTENTION_BACKEND: false
+  message: on this chip vLLM 0.12.0 forces CUTLASS_MLA, and then refuses it because it has no sparse attention
+  fix: Upgrade to vLLM 0.13.0 or later, or name the sparse backend.
+  options: [{env.VLLM_ATTENTION_BACKEND: FLASHMLA_SPARSE}]
+  source: https://github.com/vllm-project/vllm/pull/30195
+
+- code: early-v1-before-ampere
+  versions: ">=0.7,<0.8"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when: {spec.env.VLLM_USE_V1: "1", hardware.device.capability: "<8"}
+  message: this release's V1 engine has only FlashAttention, which needs compute capability 8.0
+  fix: Unset VLLM_USE_V1.
+  options: [{env.VLLM_USE_V1: null}]
+  source: https://github.com/vllm-project/vllm/issues/13398

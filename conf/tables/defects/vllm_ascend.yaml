@@ -233,3 +233,52 @@
   message: Llama 3.2 Vision needs cross-attention and the V0 engine, and does not start on Ascend
   fix: Use another vision model.
   source: https://github.com/vllm-project/vllm-ascend/issues/1963
+
+- code: ascend-whisper
+  versions: ">=0.9.2rc1,<0.13.0rc2"
+  severity: error
+  backends: [vllm]
+  when: {language.model_type: whisper}
+  message: this release has no cross-attention, which Whisper needs
+  fix: Use vllm-ascend 0.13.0 or later.
+  source: https://github.com/vllm-project/vllm-ascend/issues/2262
+
+- code: ascend-early-prefix-cache
+  versions: "<0.7.3rc1"
+  severity: error
+  backends: [vllm]
+  when: {args.enable-prefix-caching: true}
+  message: this release's attention cannot read a cached prefix, and raises an error at the first one
+  fix: Leave prefix caching out, or use vllm-ascend 0.7.3 or later.
+  options: [{engine.args.enable-prefix-caching: null}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/133
+
+- code: ascend-310p-shared-experts
+  versions: ">=0.18.0rc1,<0.19"
+  severity: error
+  backends: [vllm]
+  when: {hardware.device.series: 310P, language.experts.shared_width: ">0"}
+  message: on the 310P this release's layer for shared experts calls a method that it lacks, after loading
+  fix: Use a later release.
+  source: https://github.com/vllm-project/vllm-ascend/issues/12856
+
+- &hybrid_mtp
+  code: ascend-hybrid-mtp-crash
+  versions: "==0.19.1rc1"
+  severity: warning
+  backends: [vllm]
+  when: &hybrid_mtp_cached
+    language.hybrid: true
+    args.enable-prefix-caching: true
+    args.speculative-config.method: {matches: mtp$}
+  message: with MTP and prefix caching, hybrid models are reported to die of an IndexError while serving
+  fix: Turn prefix caching off.
+  options: [{engine.args.enable-prefix-caching: false}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/9003
+
+- <<: *hybrid_mtp
+  code: ascend-310p-hybrid-mtp
+  versions: ">=0.23.0rc1,<0.24.0rc1"
+  when: {<<: *hybrid_mtp_cached, hardware.device.series: 310P}
+  message: with MTP and prefix caching, hybrid models are reported to garble their text on the 310P
+  source: https://github.com/vllm-project/vllm-ascend/issues/17338

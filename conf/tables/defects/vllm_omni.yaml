@@ -71,3 +71,13 @@
   message: HunyuanImage 3 imports AscendFusedMoE, which vllm-ascend removed in 0.24
   fix: Use vllm-omni 0.26 or later.
   source: https://github.com/vllm-project/vllm-omni/issues/5350
+
+- code: omni-offload-cache-dit
+  versions: ">=0.16.0,<0.17.0rc1"
+  severity: error
+  backends: [vllm-omni]
+  when: {spec.model.family: qwen-image, spec.engine.offload: sequential, args.cache-backend: cache_dit}
+  message: layerwise offload hides the blocks' signatures from cache-dit ("No block forward pattern matched")
+  fix: Keep one of them, or use vllm-omni 0.18 or later.
+  options: [{engine.args.cache-backend: null}]
+  source: https://github.com/vllm-project/vllm-omni/pull/1786
