@@ -1,7 +1,7 @@
 # Keys and their defaults are in launcher/spec.py.
 defaults:
   - _self_
-  - platform: null  # detected when left out
+  - platform: null  # follows from platform.device when left out, or is detected
   - model: null
-  - optional model_platform: ${model}_${platform}
+  - optional model_platform: null  # MODEL_PLATFORM, chosen once both are known
   - parallel: null  # the model's own layout when left out

@@ -13,15 +13,18 @@ from launcher.config.compose import Point, config_of
 from launcher.config.edit import merged, value_at
 from launcher.config.schema import Config, to_spec
 from launcher.errors import UsageError
+from launcher.facts.devices import platform_of_device
 from launcher.facts.hardware import detect_platform
 from launcher.facts.versions import find_versions
 from launcher.judge import Case
+from launcher.secrets import HIDDEN
 from launcher.spec import BackendName
 
 MAX_LAUNCHES = 64
 # The most particular first: an Omni command is also a vLLM command.
 READERS = sorted(get_args(BackendName), key=lambda name: name == "vllm")
 ASCEND_SIGNS = re.compile(r"\bASCEND_|_ASCEND_|\bHCCL_|_NPU_|[= ]ascend\b")
+STRAY_KEY = re.compile(r"([\u2010-\u2015\u2212\uff0d]+(?:api.key|hf.token)[=\0])[^\0]+")
 
 
 def cases_of(commands: list[Command], point: Point) -> list[Case]:
@@ -34,7 +37,12 @@ def cases_of(commands: list[Command], point: Point) -> list[Case]:
         )
     if len(found) > MAX_LAUNCHES:
         raise UsageError(f"the script has {len(found)} launches, past the limit of {MAX_LAUNCHES}")
-    return [_case(command, name, point) for command, name in found]
+    return [_case(_without_stray_keys(command), name, point) for command, name in found]
+
+
+def _without_stray_keys(command: Command) -> Command:
+    """After a word processor's dash, a key is no flag's value, and a message would quote it."""
+    return replace(command, argv=tuple(STRAY_KEY.sub(rf"\1{HIDDEN}", "\0".join(command.argv)).split("\0")))
 
 
 def _reader(command: Command) -> str | None:
@@ -44,7 +52,7 @@ def _reader(command: Command) -> str | None:
 def _case(command: Command, backend: str, point: Point) -> Case:
     notes = list(command.notes)
     asked = point
-    if not point.choices.get("platform"):
+    if not (point.choices.get("platform") or point.changes.get("platform.name")):
         platform = _likely_platform(command, point)
         notes.append(f"judged for platform={platform}, since none was given")
         point = replace_point(point, choices=point.choices | {"platform": platform})
@@ -64,12 +72,10 @@ def _case(command: Command, backend: str, point: Point) -> Case:
 
 def _likely_platform(command: Command, point: Point) -> str:
     device = str(point.changes.get("platform.device", ""))
+    if known := platform_of_device(device):
+        return known
     text = " ".join([*command.env, *command.argv])
     versions = [*command.versions, *(key.removeprefix("versions.") for key in point.changes)]
-    if (
-        ASCEND_SIGNS.search(text)
-        or re.search(r"(?i)ascend|910|310|950|^a[235]$", device)
-        or "vllm_ascend" in versions
-    ):
+    if ASCEND_SIGNS.search(text) or "vllm_ascend" in versions:
         return "npu"
     return "npu" if detect_platform() == "npu" and not device else "cuda"

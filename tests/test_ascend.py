@@ -109,9 +109,6 @@ CASES = [
     case("310p-graphs", HALF_310P | {"release": "0.10.0rc1"}, {"release": "0.23.0"}, "warning"),
     case("310p-unmaintained", HALF_310P | {"release": "0.11.0"}, {"release": "0.18.0"}, "warning"),
     case("device-order", {"env": "ASCEND_RT_VISIBLE_DEVICES=2,1"}, {"env": "ASCEND_RT_VISIBLE_DEVICES=2,10"}),
-    case(
-        "cuda-setting", {"env": "CUDA_VISIBLE_DEVICES=3"}, {"env": "ASCEND_RT_VISIBLE_DEVICES=3"}, "warning"
-    ),
     case("cuda-setting", {"flags": "--attention-backend FLASHINFER"}, {"flags": ""}, "warning"),
     case("quantization", {"model": "awq"}, {"model": "dense"}),
     case("quantization", {"model": "experts4", "release": "0.11.0"}, {"release": "0.13.0"}),

@@ -155,3 +155,15 @@ def test_a_secret_in_any_flag_stays_off_the_screen(flag, value):
     for words in (("check", *pasted), ("import", *pasted), config):
         shown = subprocess.run([LAUNCH, *words], capture_output=True, text=True)
         assert shown.returncode in (0, 3) and "s3cr3t" not in shown.stdout + shown.stderr
+
+
+def test_import_names_what_it_could_not_take_and_hides_its_key(cli):
+    done = cli(
+        "import", "platform=cuda", "--", "vllm", "serve", "m", "\u2014api-key", "s3cr3t", "\u2014tp", "4"
+    )
+    assert "error[" in done.stderr and "s3cr3t" not in done.stdout + done.stderr
+
+
+def test_a_terminal_that_is_not_utf8(cli):
+    cli.env["PYTHONIOENCODING"] = "ascii"
+    assert "accepted" in cli(*FLUX, "--prompt", "狐").stdout

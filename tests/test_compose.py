@@ -1,5 +1,5 @@
 import pytest
-from helpers import dry
+from helpers import dry, finding
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,6 +40,12 @@ def test_the_spec_is_frozen():
         ("model=org/name", "model.path=org/name"),
         ("usp4", "parallel=usp4"),
         ("backend=vlm", "vllm"),
+        ("platform=gpu", "cpu, cuda, npu"),
+        ("parallel=usp3", "parallel.ulysses=3"),
+        ("platform.devices=0,1", "CUDA_VISIBLE_DEVICES"),
+        ("engine.max_model_len=32k", "a whole number"),
+        ("mine.yaml", "--config-dir"),
+        ("slurm.setup=['export HF_TOKEN=abc']", "Export it"),
         ("parallel.tp=two", "parallel.tp"),
         ("parallel.tp=0", ">= 1"),
         ("parallel.tp=2.5", "parallel.tp"),
@@ -113,6 +119,7 @@ def test_a_users_own_groups(tmp_path, saved, monkeypatch):
     [
         ("ulyses: 2", "parallel.ulysses"),
         ("tp: [", "YAML"),
+        ("image: {steps: 2}", "@package _global_"),
         ("- 1", "keys and values"),
         ("tp: 2".encode("utf-16"), "UTF-8"),
         ("# @package _global_\nversions: {vllm: 0.30}", "quotes"),
@@ -147,3 +154,32 @@ def test_no_override_crashes(key, text):
         assert dry(["model=flux", "platform=cuda", f"{key}={text}"]).verdict
     except UsageError as refusal:
         assert str(refusal)
+
+
+@pytest.mark.parametrize(
+    ("word", "platform"),
+    [("platform.device=H100", "cuda"), ("platform.device=910B2", "npu"), ("scheduler=slurm", "cuda")],
+)
+def test_the_platform_follows_from_the_rest(word, platform, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert specs("model=flux", word)[0].platform.name == platform
+
+
+def test_a_broken_driver_does_not_mean_cpu(tmp_path, monkeypatch):
+    write(tmp_path, "nvidia-smi", "#!/bin/sh\necho Driver/library version mismatch; exit 18")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "version mismatch" in finding(dry("model=flux", mode="run"), "hardware-absent").message
+
+
+@pytest.mark.parametrize("word", ["platform=lab", "platform.name=NPU", "platform.device=910C", "+site=lab"])
+def test_a_models_settings_for_a_platform_apply_however_it_is_named(tmp_path, word):
+    write(tmp_path, "platform/lab.yaml", "defaults: [npu, _self_]\ndevice: 910B2")
+    write(tmp_path, "site/lab.yaml", "# ours\n# @package _global_\ndefaults: [{override /platform: npu}]")
+    assert "W8A8" in specs("model=deepseek-r1", word, folders=[tmp_path])[0].model.path
+
+
+def test_choices_on_the_command_line_win_over_files(tmp_path):
+    write(tmp_path, "site/lab.yaml", "# @package _global_\nplatform: {name: npu}\nparallel: {tp: 4, dp: 2}")
+    got = spec("+site=lab", "parallel=usp2", folders=[tmp_path])
+    assert (got.platform.name, got.parallel.used) == ("cuda", {"ulysses": 2})

@@ -1,10 +1,11 @@
 import pytest
-from helpers import codes, dry, finding, plan_of
+from helpers import check, codes, dry, finding, plan_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from launcher.config.compose import groups
 from launcher.execution.run import planned
+from launcher.facts.detect import Card, Inventory
 from launcher.rules import all_rules
 from launcher.show.rules import reference
 from launcher.tables import CONF
@@ -31,6 +32,24 @@ FLUX = "model=flux platform=cuda "
         ("workload-unsupported", "backend=diffusers workload=serve", "workload=serve"),
         ("setting-unused", "engine.cudagraph_mode=FULL", "engine.dtype=float16"),
         ("visible-devices", "+env.CUDA_VISIBLE_DEVICES=1,1", "+env.CUDA_VISIBLE_DEVICES=1,0"),
+        ("device-platform", "platform.device=910B2", "platform.device=H100"),
+        ("host-invalid", "model=smollm2 serve.host=127.0.0.1:80", "model=smollm2 serve.host=::1"),
+        (
+            "request-length",
+            "model=smollm2 workload=bench bench.input_tokens=9000",
+            "model=smollm2 workload=bench",
+        ),
+        ("request-length", "model=smollm2 prompts=a text.max_tokens=9000", "model=smollm2 prompts=a"),
+        (
+            "flag-range",
+            "model=smollm2 +engine.args.gpu-memory-utilization=90",
+            "model=smollm2 +engine.args.port=0",
+        ),
+        (
+            "flag-range",
+            "model=smollm2 +engine.args.max-model-len=0",
+            "model=smollm2 +engine.args.max-model-len=-1",
+        ),
         ("env-name", "'+env.A B=1'", "+env.A_B=1"),
     ],
 )
@@ -49,6 +68,27 @@ def test_ranks_sit_on_the_visible_devices_in_their_groups():
         ("3", 1, 0),
         ("1", 1, 1),
     ]
+
+
+@pytest.mark.parametrize(
+    "command", ["vllm serve m -tp 16", "xdit --model FLUX.1-dev --ring_degree 16 --prompt a"]
+)
+def test_a_pasted_command_is_not_refused_for_an_assumed_count(command):
+    assert check(command).verdict == "warn"
+    assert check(command, "platform=cuda platform.devices=8").verdict == "reject"
+
+
+def test_the_other_platforms_variable_is_warned_of_once():
+    judgement = dry("model=smollm2 platform=npu +env.CUDA_VISIBLE_DEVICES=3")
+    assert codes(judgement, "warning") == {"visible-devices"}
+
+
+def test_an_unhealthy_device_is_warned_of_where_it_is_used(monkeypatch):
+    cards = (Card(0, "910B2"), Card(1, "910B2", health="Critical"), Card(2, "910B2"))
+    monkeypatch.setattr("launcher.facts.hardware.inventory", lambda _: Inventory(cards))
+    assert dry("model=flux platform=npu").verdict == "accept"
+    warned = finding(dry("model=flux platform=npu parallel=usp2"), "device-unhealthy")
+    assert warned.overrides == ("+env.ASCEND_RT_VISIBLE_DEVICES='0,2'",)
 
 
 DEGREE = st.sampled_from([1, 1, 1, 1, 1, 2, 2, 3, 4, 8, 16])

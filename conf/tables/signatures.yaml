@@ -23,8 +23,8 @@
 - code: rank-killed
   pattern: |-
     (?i:exit ?code:? |status[ =])(-9|137)\b|(^|\d )Killed(\s|$)|task \d+: Killed|signal SIGKILL|oom[-_]kill|OOMKilled
-    |due to the node running low on memory|Out of memory: Killed
-  cues: [kill, "exitcode: -9"]
+    |due to the node running low on memory|Out of memory: Killed|\d 已杀死
+  cues: [kill, 已杀死, "exitcode: -9"]
   message: a process was killed with SIGKILL, most often because the host ran out of memory
   fix: Look for "Out of memory" in `dmesg`. Raise the job's or container's memory limit, since every rank loads its weights through host memory.
   examples: ["E1225 10:00:01.5 77 torch/distributed/elastic/multiprocessing/api.py:986] failed (exitcode: -9) local_rank: 1 (pid: 80) of binary: python", "run.sh: line 3:  4242 Killed    vllm serve m", "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0"]
@@ -40,9 +40,23 @@
   pattern: (?i:exit ?code:? )-(11|4|8)\b|Segmentation fault|Segfault encountered|Illegal instruction|signal SIGSEGV
   cues: [segment, segfault, illegal instruction, "exitcode: -"]
   message: a process crashed in native code
-  fix: Run `launch doctor`, because packages built for another torch, driver or processor do this. Run again with this variable for a Python stack.
+  fix: Run `launch doctor`, because packages built for another torch, driver or processor do this. Run again with PYTHONFAULTHANDLER=1 for a Python stack.
   overrides: [+env.PYTHONFAULTHANDLER=1]
   examples: ["Fatal Python error: Segmentation fault"]
+
+- code: command-not-started
+  pattern: '\b(vllm|vllm-omni|xdit|torchrun|python3?|docker): (command not found|not found|未找到命令)|: bad interpreter'
+  cues: [not found, 未找到命令, bad interpreter]
+  message: the command never started
+  fix: Activate the engine's environment. If the message shows ^M or \r, save the script with Unix line ends.
+  examples: ["serve.sh: line 3: vllm: command not found", "bash: ./a.sh: /bin/bash^M: bad interpreter: No such file or directory"]
+
+- code: container-not-started
+  pattern: Error response from daemon
+  cues: [response from daemon]
+  message: the container never started
+  fix: Mend what the daemon names. "could not select device driver" means that the NVIDIA Container Toolkit is missing.
+  examples: ['docker: Error response from daemon: could not select device driver "" with capabilities: [[gpu]].']
 
 - code: rank-signalled
   role: symptom

@@ -1,6 +1,7 @@
 """The `launch` command. Each verb is a module here with a `command` function, imported when named."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -26,6 +27,8 @@ MODULE_OF_VERB = {"import": "import_", "list": "list_"}
 
 def main() -> None:
     gc.set_threshold(100_000)  # start-up makes many objects and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that is not UTF-8
     words = sys.argv[1:]
     if "COMP_WORDS" in os.environ:
         from launcher.cli.completion import mend_bash_words

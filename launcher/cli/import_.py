@@ -9,7 +9,10 @@ import typer
 from launcher.cli.check import read_cases
 from launcher.cli.options import ConfigDir, Json, ModelConfig, Overrides, Script, with_model_config
 from launcher.config.export import config_file, overrides_of
+from launcher.judge import Policy, judge
+from launcher.secrets import HIDDEN
 from launcher.show.console import err, print_json
+from launcher.show.findings import findings_view
 
 
 def command(
@@ -33,6 +36,11 @@ def command(
     for case in cases:
         for note in case.written.notes if case.written else ():
             err.print(f"note: {note}")
+        if hidden := [name for name, value in case.spec.env.items() if value == HIDDEN]:
+            err.print(f"note: keys are not printed, so export {' and '.join(hidden)} before you launch")
+        refusals = [one for one in judge(case, Policy("check")).findings if one.severity == "error"]
+        if refusals:
+            err.print(findings_view(refusals, pasted=True))
     if as_json:
         print_json({"runs": [{"overrides": overrides_of(case.spec), "spec": case.spec} for case in cases]})
     elif as_yaml:

@@ -5,9 +5,10 @@ from typing import Any
 from launcher.cli.options import ConfigDir, Json
 from launcher.config.compose import Point, config_of, groups
 from launcher.config.schema import to_spec
+from launcher.errors import UsageError
 from launcher.recipes import recipe_for
 from launcher.show.columns import columns
-from launcher.show.console import out, print_json
+from launcher.show.console import err, out, print_json
 
 
 def command(as_json: Json = False, config_dir: ConfigDir = None) -> None:
@@ -16,8 +17,11 @@ def command(as_json: Json = False, config_dir: ConfigDir = None) -> None:
     choices = groups(folders)
     families: dict[str, list[str]] = {}
     for name in choices["model"]:
-        spec = to_spec(config_of(Point({"model": name, "platform": "cuda"}, {}, folders)))
-        families.setdefault(spec.model.family, []).append(name)
+        try:
+            spec = to_spec(config_of(Point({"model": name, "platform": "cuda"}, {}, folders)))
+            families.setdefault(spec.model.family, []).append(name)
+        except UsageError as problem:
+            err.print(f"skipped model={name}: {problem}")
     support: list[dict[str, Any]] = [
         {"models": models, **{name: getattr(route, name) for name in route.__struct_fields__}}
         for family, models in families.items()

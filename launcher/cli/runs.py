@@ -44,9 +44,14 @@ def _show_run(record: Record, as_json: bool) -> None:
     if as_json:
         print_json({"runs": [record]})
         return
-    out.print(f"launch {shlex.join(record['overrides'])}", style="bold")
+    out.print(_summary(record), style="bold")
     out.print(", ".join(f"{name} {value}" for name, value in record["environment"].items()))
     show_outcome(out, record)
+    out.print(f"To repeat it: launch rerun {shlex.quote(record['dir'])}")
+
+
+def _summary(record: Record) -> str:
+    return shlex.join(record["overrides"]) + " --rehearse" * bool(record.get("spec", {}).get("rehearse"))
 
 
 def _show_list(parent: Path, as_json: bool) -> None:
@@ -62,10 +67,7 @@ def _show_list(parent: Path, as_json: bool) -> None:
     if as_json:
         print_json({"runs": found})
     elif found:
-        rows = [
-            (Path(one["dir"]).name, one.get("tally", one["status"]), shlex.join(one["overrides"]))
-            for one in found
-        ]
+        rows = [(Path(one["dir"]).name, one.get("tally", one["status"]), _summary(one)) for one in found]
         out.print(columns([f"in {parent}", "status", "overrides"], rows))
     else:
         out.print(f"There are no runs in {parent}.")

@@ -1,6 +1,7 @@
 """Engine flags that have a key of their own move there, so that the rules see one spelling."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +9,7 @@ import msgspec
 
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import Config, choices_of, kind_of
+from launcher.errors import UsageError
 from launcher.findings import Changes
 from launcher.secrets import HIDDEN, blanked, hide, is_secret
 
@@ -44,6 +46,7 @@ LONG_NAME = {
     "cc": "compilation-config",
 }
 VARIABLE_OF_FLAG = {"api-key": "VLLM_API_KEY", "hf-token": "HF_TOKEN"}
+LITERAL_ASSIGNMENT = re.compile(r"""\b(\w+)=(?!["'\\]*[$`])""")
 
 
 def long_name(flag: str) -> str:
@@ -58,7 +61,7 @@ def with_changes(config: Config, changes: Changes) -> Config:
             flag, dot, rest = key.removeprefix("engine.args.").partition(".")
             key = f"engine.args.{long_name(flag)}{dot}{rest}"
         config = with_value(config, key, value)
-        if key.startswith(("engine", "env")):
+        if key.startswith(("engine", "env", "slurm")):
             config = lifted(config)
     return config
 
@@ -80,6 +83,9 @@ def lifted(config: Config) -> Config:
             else:
                 kept[name] = blanked(name, value)
         config = _lift_graph_mode(config | {"engine": config["engine"] | {"args": kept}})
+    for name in LITERAL_ASSIGNMENT.findall(str(value_at(config, "slurm.setup"))):
+        if is_secret(name):
+            raise UsageError(f"slurm.setup would write {name} into the batch script. Export it beforehand.")
     env = config.get("env")
     if env and isinstance(env, dict):
         secret = {name: str(value) for name, value in env.items() if is_secret(str(name), value)}

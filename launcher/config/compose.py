@@ -1,5 +1,6 @@
 """Compose config groups with Hydra, once for each choice of groups, then apply the other overrides."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from launcher.config.hydra_groups import compose_groups
 from launcher.config.overrides import MAX_POINTS, Axis, override_text, read_override
 from launcher.config.schema import Config
 from launcher.errors import UsageError
+from launcher.facts.devices import platform_of_device
 from launcher.facts.hardware import detect_platform
 from launcher.findings import Changes
 from launcher.secrets import scrub
@@ -26,6 +28,7 @@ from launcher.tables import CONF
 
 SHIPPED_GROUPS = ("model", "platform", "parallel")
 NOT_GROUPS = ("tables", "model_platform")
+Choices = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -73,39 +76,65 @@ def expand(words: Sequence[str], config_dirs: Sequence[Path] = (), sweep: bool =
 
 
 def config_of(point: Point) -> Config:
-    base = _composed(tuple(point.choices.items()), point.config_dirs)
-    config = with_changes(base, point.changes)
+    choices = tuple((group, choice) for group, choice in point.choices.items() if choice)
+    platform = _platform(point.changes, _hydra(choices, point.config_dirs)[0])
+    config = with_changes(_composed(choices, platform, point.config_dirs), point.changes)
     return lifted(_resolved(config)) if "${" in repr(config) else config
+
+
+def _platform(changes: Changes, config: Config) -> str:
+    name, device, scheduler = (
+        changes.get(key) or value_at(config, key) for key in ("platform.name", "platform.device", "scheduler")
+    )
+    if found := name or (device and platform_of_device(str(device))):
+        return str(found).lower()
+    # A login node has no devices of its own, and an unknown part is surely not a CPU.
+    elsewhere = device or str(scheduler or "local").lower() != "local"
+    return "cuda" if (detected := detect_platform()) == "cpu" and elsewhere else detected
 
 
 def _resolved(config: Config) -> Config:
     try:
         return cast(Config, OmegaConf.to_container(OmegaConf.create(config), resolve=True))
     except (OmegaConfBaseException, RecursionError) as problem:
-        raise UsageError(f"cannot expand ${{...}}: {_first_lines(problem)}") from None
+        raise UsageError(
+            f"cannot expand {getattr(problem, 'full_key', 'a value')}: {_first_lines(problem)}"
+        ) from None
 
 
 @cache
-def _composed(choices: tuple[tuple[str, str | None], ...], config_dirs: tuple[Path, ...]) -> Config:
-    config = _hydra(dict(choices), config_dirs)
-    if value_at(config, "platform.name") is None:
-        config = _hydra({"platform": detect_platform()} | dict(choices), config_dirs)
+def _composed(choices: Choices, platform: str, config_dirs: tuple[Path, ...]) -> Config:
+    config, model = _hydra(choices, config_dirs)
+    more = {}
+    if value_at(config, "platform.name") is None and platform in groups()["platform"]:
+        more["platform"] = platform
+    if any((folder / f"model_platform/{model}_{platform}.yaml").is_file() for folder in (CONF, *config_dirs)):
+        more["model_platform"] = f"{model}_{platform}"
+    config = dict(_hydra(tuple((more | dict(choices)).items()), config_dirs)[0]) if more else dict(config)
+    # What is chosen on the command line wins over whatever a user's other files say.
+    for group, choice in choices if config_dirs else ():
+        if group in ("platform", "parallel"):
+            alone = _hydra(((group, choice),), config_dirs)[0].get(group, {})
+            config[group] = alone if group == "parallel" else merged(config.get(group), alone)
     # Every shipped layout states tp, so its absence means that no layout was chosen.
-    if not dict(choices).get("parallel") and value_at(config, "parallel.tp") is None:
+    if "parallel" not in dict(choices) and value_at(config, "parallel.tp") is None:
         config["parallel"] = merged(value_at(config, "model.layout") or {}, config.get("parallel") or {})
     return lifted(config)
 
 
-def _hydra(choices: dict[str, str | None], config_dirs: tuple[Path, ...]) -> Config:
-    chosen = {group: choice for group, choice in choices.items() if choice}
+@cache
+def _hydra(choices: Choices, config_dirs: tuple[Path, ...]) -> tuple[Config, str | None]:
+    """The composed config, and the model that was chosen, which a user's own group may do too."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Hydra's advice on `_self_` is no fault
-            return compose_groups(chosen, set(chosen) - set(SHIPPED_GROUPS), config_dirs)
+            added = set(dict(choices)) - {*SHIPPED_GROUPS, *NOT_GROUPS}
+            config, chosen = compose_groups(dict(choices), added, config_dirs)
     except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as problem:
-        asked = " ".join(f"{group}={choice}" for group, choice in chosen.items())
+        asked = " ".join(f"{group}={choice}" for group, choice in choices)
         raise UsageError(f"cannot compose {asked}: {_first_lines(problem)}") from None
+    return config, chosen.get("model")
 
 
 def _first_lines(problem: Any) -> str:
-    return scrub(" ".join(str(problem).split("\n\n")[0].split()))[:600]
+    return scrub(" ".join(re.split(r"\n\n|full_key:", str(problem))[0].split()))[:600]

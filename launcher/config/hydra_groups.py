@@ -4,6 +4,7 @@
 nothing here reads. This is the same defaults list and the same merge, without them.
 """
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,24 +21,33 @@ from hydra.core.override_parser.types import Override, OverrideType, ValueType
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
+from launcher.config.schema import KEYS
 from launcher.errors import UsageError
 from launcher.files import load_yaml, read_text
 from launcher.tables import CONF
 
+PACKAGE_LINE = re.compile(r"^#\s*@package\s+(\S+)", re.MULTILINE)
+
 
 class TextSource(FileConfigSource):
-    """Hydra's own source misses a `# @package` line that follows a byte-order mark."""
+    """Hydra's own source misses a `# @package` line that follows a byte-order mark or another comment."""
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
         text = read_text(path)
         try:
-            if not isinstance(load_yaml(text, path), dict | None):
+            if not isinstance(document := load_yaml(text, path), dict | None):
                 raise UsageError(f"{path} must hold keys and values")
             config = OmegaConf.create(text)
         except yaml.YAMLError as problem:
             raise UsageError(f"{path} is not valid YAML: {' '.join(str(problem).split())[:300]}") from None
-        return ConfigResult(self.provider, self.full_path(), config, self._get_header_dict(text[:512]))
+        header, group = PACKAGE_LINE.search(text), config_path.rpartition("/")[0]
+        outside = [key for key in document or () if key in KEYS and f"{group}.{key}" not in KEYS]
+        if group and outside and not header:
+            raise UsageError(f"{path} sets {outside[0]}, so it needs a first line `# @package _global_`")
+        return ConfigResult(
+            self.provider, self.full_path(), config, {"package": header[1] if header else None}
+        )
 
 
 @cache
@@ -49,8 +59,10 @@ def _loader(config_dirs: tuple[Path, ...]) -> ConfigLoaderImpl:
     return loader
 
 
-def compose_groups(choices: dict[str, str], added: set[str], config_dirs: tuple[Path, ...]) -> Any:
-    """`added` names the groups that the primary config's defaults list lacks."""
+def compose_groups(
+    choices: dict[str, str], added: set[str], config_dirs: tuple[Path, ...]
+) -> tuple[Any, dict[str, Any]]:
+    """The config, and each group's final choice. `added` names the groups that config.yaml lacks."""
     loader = _loader(config_dirs)
     overrides = [
         Override(
@@ -64,4 +76,5 @@ def compose_groups(choices: dict[str, str], added: set[str], config_dirs: tuple[
     ]
     repository = CachingConfigRepository(loader.repository)
     defaults = create_defaults_list(repository, "config", overrides, prepend_hydra=False, skip_missing=False)
-    return OmegaConf.to_container(loader._compose_config_from_defaults_list(defaults.defaults, repository))
+    config = loader._compose_config_from_defaults_list(defaults.defaults, repository)
+    return OmegaConf.to_container(config), defaults.overrides.known_choices

@@ -40,6 +40,8 @@ def read_override(word: str, groups: dict[str, list[str]], sweep: bool) -> Axis:
             f"{key[:60]} is past {MAX_OVERRIDE_CHARS} characters or {MAX_NESTING} nested brackets"
         )
     if not equals and not word.startswith("~"):
+        if word.endswith((".yaml", ".yml")):
+            raise UsageError(f"save {word} as DIR/model/NAME.yaml, and give --config-dir DIR model=NAME")
         meant = [f"{group}={word}" for group, choices in groups.items() if word in choices]
         raise UsageError(
             f"{word[:60]} is not a KEY=VALUE override." + "".join(f" Did you mean {m}?" for m in meant)
@@ -53,6 +55,10 @@ def read_override(word: str, groups: dict[str, list[str]], sweep: bool) -> Axis:
     if variable := _secret_variable(key, text):
         quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
         return Axis(f"env.{variable}", (hide(variable, text[1:-1] if quoted else text),))
+    if key == "platform.devices" and "," in text and not sweep:
+        raise UsageError(
+            f"{key} is a count. Pick devices with CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES."
+        )
     takes_commas = key.startswith("env.") or (key.startswith("stages.") and key.endswith(".devices"))
     if takes_commas and not sweep and not text.startswith(("'", '"', "[")):
         return Axis(key, (text,))
@@ -137,6 +143,9 @@ def _choice(group: str, value: Any, choices: list[str]) -> str | None:
     hint = nearest(str(value), choices)
     if group == "model" and "/" in str(value):
         hint = f"For a hub id or a folder, use model=hf model.path={value}"
+    if group == "parallel" and (axes := re.findall(r"(tp|pp|dp|dcp|pcp|usp|ring|cfg)(\d+)", str(value))):
+        keys = " ".join(f"parallel.{axis.replace('usp', 'ulysses')}={degree}" for axis, degree in axes)
+        hint += f" Any degree can be given as a key: parallel=single {keys}"
     raise UsageError(f"{group} has no choice {value}. {hint}")
 
 
@@ -145,6 +154,8 @@ def value_text(value: Any) -> str:
         return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
     if not isinstance(value, str):
         return json.dumps(value)
+    if value == HIDDEN:
+        return value
     if PLAIN_WORD.fullmatch(value) and value.lower() not in NOT_TEXT:
         return value
     return QuotedString(value, Quote.single).with_quotes()

@@ -12,6 +12,15 @@ from launcher.errors import UsageError, nearest
 from launcher.spec import RunSpec, Stage
 
 Config = dict[str, Any]
+TYPE_WORDS = {
+    r" \| null": "",
+    r"\bint\b": "a whole number",
+    r"\bfloat\b": "a number",
+    r"\bstr\b": "text",
+    r"\bbool\b": "true or false",
+    r"\barray\b": "a list",
+    r"\bobject\b": "keys and values",
+}
 
 
 def _walk(struct: type[msgspec.Struct], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -103,6 +112,8 @@ def to_spec(config: Config) -> RunSpec:
         return msgspec.convert(_tidy(config), RunSpec)
     except msgspec.ValidationError as problem:
         reason, _, place = str(problem).replace("`", "").partition(" - at $.")
+        for name, words in TYPE_WORDS.items():
+            reason = re.sub(name, words, reason)
         key = re.sub(r"\[\.\.\.\]", ".NAME", place) or "the config"
         raise UsageError(f"bad value for {key}: {reason[0].lower()}{reason[1:]}") from None
 

@@ -69,6 +69,10 @@ def device_named(platform: str, text: str) -> Device | None:
     return replace(largest, name=text, smaller_gib=sizes[0].memory_gib)
 
 
+def platform_of_device(text: str) -> str | None:
+    return next((platform for platform in ("cuda", "npu") if device_named(platform, text)), None)
+
+
 def nearest_part(platform: str, text: str) -> str | None:
     stems = {stem: names[-1] for (stem, _), names in _spellings(platform).items()}
     return next((stems[stem] for stem in get_close_matches(_split(text)[0], stems, n=1, cutoff=0.5)), None)

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shutil
 from math import ceil
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from launcher.facts.detect import Card, Inventory, inventory
+from launcher.facts.detect import TOOLS, Card, Inventory, inventory
 from launcher.facts.devices import Device, device_named, formats_of, nearest_part
 from launcher.spec import Platform, PlatformName, RunSpec
 
@@ -29,6 +30,8 @@ class Hardware(Struct, frozen=True):
     free_gib: tuple[float, ...] = ()  # by visible device, where detected
     notes: tuple[str, ...] = ()
     part_assumed: bool = False  # the part itself is a guess, and so is its memory
+    count_assumed: bool = False  # nothing says how many devices there are
+    unhealthy: dict[str, str] = {}  # the state of each visible device that does not report OK
 
     @property
     def total(self) -> int:
@@ -36,7 +39,10 @@ class Hardware(Struct, frozen=True):
 
 
 def detect_platform() -> PlatformName:
-    return "cuda" if inventory("cuda").cards else "npu" if inventory("npu").cards else "cpu"
+    """A tool that is there and fails is a broken driver, which the CPU must not hide."""
+    accelerators: tuple[PlatformName, ...] = ("cuda", "npu")
+    working = [name for name in accelerators if inventory(name).cards]
+    return next(iter(working or [name for name in accelerators if shutil.which(TOOLS[name])]), "cpu")
 
 
 def find_hardware(spec: RunSpec, here: bool) -> Hardware:
@@ -128,6 +134,7 @@ def _described(platform: Platform, listed: str | None) -> Hardware:
         assumed=part_assumed or not platform.devices,
         notes=tuple(notes),
         part_assumed=part_assumed,
+        count_assumed=not platform.devices and ids is None,
     )
 
 
@@ -166,6 +173,7 @@ def _detected(platform: Platform, found: Inventory, listed: str | None) -> Hardw
         platform.nodes,
         ids,
         detected=True,
+        unhealthy={entry: card.health for entry in ids if (card := visible[entry]) and card.health != "OK"},
         free_gib=free if len(free) == len(ids) else (),
         notes=tuple(notes),
     )

@@ -128,14 +128,8 @@ def ascend_device_order(launch: Launch) -> Iterator[Problem]:
 
 @rule("ascend-cuda-setting", platforms=NPU, source="vllm_ascend/platform.py")
 def ascend_cuda_setting(launch: Launch) -> Iterator[Problem]:
-    """Ascend ignores CUDA's variables, and vllm-ascend resets the flags that are made for GPUs."""
+    """HCCL ignores NCCL's variables, and vllm-ascend resets the flags that are made for GPUs."""
     env = launch.spec.env
-    if (ids := env.get(VISIBLE_VARIABLE["cuda"])) and VISIBLE not in env:
-        yield warning(
-            f"CUDA_VISIBLE_DEVICES={ids} selects no NPU, so the launch takes the first ones",
-            f"Use {VISIBLE}.",
-            {"env.CUDA_VISIBLE_DEVICES": None, f"env.{VISIBLE}": ids},
-        )
     if launch.backend not in SERVERS:
         return
     idle = [

@@ -9,6 +9,7 @@ from launcher.rules.base import divisors, rule
 PATCH_PIXELS = 16
 KNOWN_FAMILIES = ("flux", "qwen-image", "sd3")
 WORKER_DTYPES = ("bfloat16", "float16", "float32")
+DTYPE_NICKNAMES = {"bf16": "bfloat16", "fp16": "float16", "half": "float16", "fp32": "float32"}
 
 
 def _makes_pictures(launch: Launch) -> bool:
@@ -125,5 +126,5 @@ def setting_unused(launch: Launch) -> Iterator[Problem]:
         yield error(
             f"{launch.backend} has no engine.dtype={engine.dtype}",
             f"Use one of: {', '.join(WORKER_DTYPES)}.",
-            {"engine.dtype": None},
+            {"engine.dtype": DTYPE_NICKNAMES.get(str(engine.dtype).lower())},
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import ceil, prod
 
-from launcher.findings import Changes, Problem, error
+from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
 from launcher.recipes.base import Route
 from launcher.rules.base import divisors, rule
@@ -41,9 +41,10 @@ def too_few_devices(launch: Launch) -> Iterator[Problem]:
             if hardware.nodes > 1
             else f"{hardware.total}{hidden}"
         )
-        state = "assumed" if hardware.assumed else "visible"
+        state = "assumed" if hardware.count_assumed else "visible"
+        report = warning if launch.written and hardware.count_assumed else error
         more: list[Changes] = [{"platform.nodes": ceil(needed / max(len(hardware.ids), 1))}]
-        yield error(
+        yield report(
             f"the layout needs {needed} devices ({launch.parallel.product}), with {have} {state}",
             "Lower a degree, or use more devices.",
             *smaller_layouts(launch, hardware.total)[:6],

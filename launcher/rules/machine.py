@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from launcher.facts.devices import device_named, platform_of_device
 from launcher.facts.hardware import VISIBLE_VARIABLE
 from launcher.findings import Problem, error, warning
 from launcher.launch import Launch
@@ -21,6 +22,30 @@ def hardware_absent(launch: Launch) -> Iterator[Problem]:
             "Add --dry-run to check it for another machine, or run it on the CPU.",
             {"platform.name": "cpu"},
         )
+
+
+@rule("device-platform")
+def device_platform(launch: Launch) -> Iterator[Problem]:
+    """The named device belongs to another platform, so the plan would be for the wrong machine."""
+    device = launch.spec.platform.device
+    if device and not device_named(launch.platform, device) and (home := platform_of_device(device)):
+        yield error(
+            f"{device} is a device of platform {home}, not {launch.platform}",
+            "Name that platform, or another device.",
+            {"platform.name": home},
+        )
+
+
+@rule("device-unhealthy")
+def device_unhealthy(launch: Launch) -> Iterator[Problem]:
+    """The driver reports a fault on a device that the launch would use."""
+    hardware = launch.hardware
+    for device in hardware.ids[: launch.devices_needed]:
+        if state := hardware.unhealthy.get(device):
+            variable = VISIBLE_VARIABLE[launch.platform]
+            healthy = ",".join(one for one in hardware.ids if one not in hardware.unhealthy)
+            fix = f"Leave it out of {variable}."
+            yield warning(f"device {device} reports its health as {state}", fix, {f"env.{variable}": healthy})
 
 
 @rule("missing-package")

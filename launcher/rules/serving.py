@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterator
 
 from launcher.findings import Problem, error, note, warning
@@ -27,6 +28,39 @@ def open_address(launch: Launch) -> Iterator[Problem]:
         yield note(message, "Export VLLM_API_KEY, or add --host 127.0.0.1.")
     else:
         yield warning(message, "Export VLLM_API_KEY, or listen on loopback.", {"serve.host": "127.0.0.1"})
+
+
+@rule("host-invalid", backends=SERVERS)
+def host_invalid(launch: Launch) -> Iterator[Problem]:
+    """The host is a name or an address alone. The port has a setting of its own."""
+    if found := re.fullmatch(r"(?:\w+://)?([\w.-]+):(\d{1,5})/?", launch.spec.serve.host):
+        changes = {"serve.host": found[1], "serve.port": int(found[2])}
+        yield error(f"{found[0]} is not a host", "Give the host and the port apart.", changes)
+
+
+@rule(
+    "request-length", backends=("vllm",), source="vllm entrypoints/openai, validation of a request's length"
+)
+def request_length(launch: Launch) -> Iterator[Problem]:
+    """vLLM turns down a request whose prompt and answer together exceed the context, once it has loaded."""
+    spec = launch.spec
+    context = spec.engine.max_model_len or (launch.language.context if launch.language else None)
+    if launch.written or not context or "max-model-len" in launch.args:
+        return
+    asked = spec.bench.input_tokens + spec.bench.output_tokens
+    if spec.workload == "bench" and asked > context:
+        yield error(
+            f"each request takes {asked:,} tokens, and the context is {context:,}",
+            "Shorten the requests, or lengthen the context.",
+            {"engine.max_model_len": asked + 64},
+            {"bench.input_tokens": context // 2, "bench.output_tokens": context // 4},
+        )
+    if spec.workload == "generate" and spec.text.max_tokens >= context:
+        yield error(
+            f"an answer of {spec.text.max_tokens:,} tokens leaves no room in a context of {context:,}",
+            "Ask for fewer tokens.",
+            {"text.max_tokens": context // 2},
+        )
 
 
 @rule("port-busy", backends=SERVERS)

@@ -5,6 +5,7 @@ from math import ceil
 
 from launcher.backends.vllm.nodes import holds_whole_replicas, own_balancer, replica_size, uses_ray
 from launcher.backends.vllm.settings import number, word
+from launcher.facts.hardware import VISIBLE_VARIABLE
 from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
 from launcher.rules.base import divisors, rule
@@ -61,7 +62,11 @@ def too_few_local_devices(launch: Launch) -> Iterator[Problem]:
     whole = needed == parallel.world
     ranks = f"the command starts {needed} ranks ({'' if whole else 'its share of '}{parallel.product})"
     options = smaller_layouts(launch, have * parallel.world // needed)[:6]
-    if clustered:
+    if hardware.count_assumed and hardware.nodes == 1:
+        fix = "State the hardware with platform.device, platform.devices and platform.nodes."
+        yield warning(f"{ranks}, more than the {have} devices that were assumed", fix)
+        return
+    if clustered and (uses_ray(launch) or hardware.nodes > 1):
         # A cluster is seldom this machine alone, so its size counts only where it is stated.
         unstated = (hardware.assumed or hardware.detected) and hardware.nodes == 1
         report = warning if uses_ray(launch) and unstated and needed > hardware.per_node else error
@@ -74,7 +79,8 @@ def too_few_local_devices(launch: Launch) -> Iterator[Problem]:
         options.insert(0, _flags(**{EXECUTOR if parallel.dp == 1 else "data_parallel_backend": "ray"}))
     if (number(launch, LOCAL) or 0) > 1 and have >= replica_size(launch):
         options.insert(0, _flags(**{LOCAL: have // replica_size(launch)}))
-    yield error(f"{ranks}, and this node shows {have} devices", fix, *options)
+    limit = f" ({VISIBLE_VARIABLE[launch.platform]})" if visible < hardware.per_node else ""
+    yield error(f"{ranks}, and this node shows {have} devices{limit}", fix, *options)
 
 
 def _node_faults(launch: Launch) -> Iterator[Fault]:
