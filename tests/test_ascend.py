@@ -33,6 +33,8 @@ MODELS = {
     "dense": DENSE,
     "gated": DENSE | {"model_type": "qwen3_5", "linear_num_value_heads": 16},
     "bert": DENSE | {"architectures": ["BertModel"], "model_type": "bert"},
+    "reranker": DENSE
+    | {"architectures": ["XLMRobertaForSequenceClassification"], "model_type": "xlm-roberta"},
     "mllama": DENSE | {"architectures": ["MllamaForConditionalGeneration"], "model_type": "mllama"},
     "whisper": DENSE | {"architectures": ["WhisperForConditionalGeneration"], "model_type": "whisper"},
     "qwen2": DENSE | {"architectures": ["Qwen2ForCausalLM"], "model_type": "qwen2"},
@@ -67,6 +69,7 @@ def case(code, fault, mended, severity="error"):
 
 
 CACHED_MTP = f"--enable-prefix-caching {MTP} 1"
+SPLIT_DECODE = "-tp 4 -ep -cc.cudagraph_mode FULL_DECODE_ONLY"
 CASES = [
     case("whisper", {"model": "whisper", "release": "0.11.0"}, {"release": "0.13.0"}),
     case(
@@ -94,6 +97,13 @@ CASES = [
     ),
     case("lora-rank", {"model": "gated", "flags": "-tp 2 --enable-lora"}, {"flags": "--enable-lora"}),
     case("encoder-only", {"model": "bert", "release": "0.10.0rc1"}, {"release": "0.11.0"}),
+    case("310p-unknown-chip", HALF_310P | {"release": "0.10.1rc1"}, {"release": "0.10.0rc1"}),
+    case("early-reranker", {"model": "reranker", "release": "0.9.2rc1"}, {"model": "bert"}),
+    case(
+        "flashcomm-speculative",
+        FLASHCOMM | {"model": "mla", "flags": f"{SPLIT_DECODE} {MTP} 5"},
+        {"flags": f"{SPLIT_DECODE} {MTP} 3"},
+    ),
     case("mllama", {"model": "mllama", "release": "0.10.0rc1"}, {"model": "dense"}),
     case("bfloat16", {"chip": "310P"}, {"flags": "--dtype half"}),
     case("bfloat16", {"chip": "310P", "flags": "--dtype bfloat16"}, {"chip": "910B2"}),

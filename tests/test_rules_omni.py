@@ -58,6 +58,11 @@ CASES = [
         qwen("--enable-layerwise-offload --cache-backend cache_dit", release="0.16.0"),
         {"release": "0.18.0"},
     ),
+    case(
+        "offload-fp8",
+        qwen("--enable-cpu-offload --quantization fp8", release="0.16.0"),
+        {"release": "0.18.0"},
+    ),
     case("stage-id", stage(3, devices="0"), stage(2, devices="1")),
     case("stage-id", {"file": BASE | {"stages": [{"stage_id": 7}]}}, {"file": BASE}),
     case("stage-value", stage(0, gpu_memory_utilization=90), stage(0, gpu_memory_utilization=0.9)),

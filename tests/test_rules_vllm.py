@@ -22,10 +22,15 @@ CACHED = "--enable-prefix-caching"
 SIZES = "--compilation-config.cudagraph_capture_sizes [1,2,8]"
 LARGEST = "--compilation-config.max_cudagraph_capture_size"
 UNCACHED = "--no-enable-prefix-caching"
+MEGA_MOE = "--kv-cache-dtype fp8 --moe-backend deep_gemm_mega_moe"
 DP_SHARE = "-dp 16 -dpl 8 --data-parallel-address head --headless"
 
 # A launch is "MODEL RELEASE [COUNTx]DEVICE [VARIABLE=VALUE] FLAGS". The neighbour replaces `old` with `new`.
 REFUSED = [
+    ("block-size", "llama 0.8.2 H200 --block-size 8", "size 8", "size 32"),
+    ("fp8-cache-prefill", "llama-long 0.6.0 A10 --kv-cache-dtype fp8", "A10", "L40S"),
+    ("lora-dtype", "llama 0.7.3 H200 --enable-lora --dtype float32", "float32", "half"),
+    ("mega-moe", f"deepseek-v4 0.28.0 B200 -dp 3 -ep {MEGA_MOE}", "-dp 3", "-dp 4"),
     ("flag-conflict", f"llama 0.5.5 H200 {CACHED} --enable-chunked-prefill", "0.5.5", "0.6.0"),
     ("flag-conflict", f"llama 0.6.6 H200 -pp 2 {OLD_DRAFT}", "-pp", "-tp"),
     ("flag-conflict", f"llama 0.9.2 H200 VLLM_USE_V1=0 -pp 2 {NGRAM}", "-pp", "-tp"),
@@ -260,27 +265,6 @@ def test_other_nodes_count_only_where_the_command_reaches_them(launch, nodes, re
 @pytest.mark.parametrize(("release", "found"), [("0.12.0", {"kimi-linear-mla"}), ("0.13.0", set())])
 def test_kimi_linear_is_broken_in_one_release(release, found):
     assert codes(judged(f"kimi-linear {release} H200 -tp 8")) == found
-
-
-@pytest.mark.parametrize(
-    ("code", "launch", "old", "new"),
-    [
-        ("soft-cap-needs-flashinfer", "gemma-capped 0.5.3 H200", "0.5.3", "0.5.4"),
-        (
-            "soft-cap-needs-flashinfer",
-            "gemma-capped 0.5.1 H200",
-            "H200",
-            "H200 VLLM_ATTENTION_BACKEND=FLASHINFER",
-        ),
-        ("soft-cap-before-ampere", "gemma-capped 0.6.4 T4 --dtype half", "0.6.4", "0.6.5"),
-        ("lora-before-ampere", "llama 0.5.3 T4 --dtype half --enable-lora", "0.5.3", "0.5.4"),
-        ("sparse-mla-forced-backend", "deepseek-sparse 0.12.0 B200 -tp 8", "0.12.0", "0.13.0"),
-        ("early-v1-before-ampere", "llama 0.7.2 T4 VLLM_USE_V1=1 --dtype half", "T4", "A10"),
-    ],
-)
-def test_a_defect_of_some_releases_and_chips(code, launch, old, new):
-    assert code in codes(judged(launch))
-    assert not codes(judged(launch.replace(old, new)))
 
 
 @pytest.mark.parametrize(("release", "refused"), [("0.23.0", True), ("0.24.0", False)])

@@ -63,6 +63,11 @@ REFUSED = [
         example(2, "flux", f"{FLUX} --pipefusion_parallel_degree 2"),
         on(xfuser="0.4.5"),
     ),
+    (
+        "xdit-sd3-parallel-vae-hang",
+        example(2, "sd3", f"{SD3} --pipefusion_parallel_degree 2 --use_parallel_vae"),
+        on(xfuser="0.3.1"),
+    ),
     ("xdit-runner-model", "xdit --model /models/FLUX.1-dev --prompt a", on()),
     ("xdit-runner-model", "xdit --model Lumina2 --prompt a", on(xfuser="0.5.0")),
     ("xdit-runner-capability", f"xdit {FLUX} --tensor_parallel_degree 2", on()),

@@ -9,6 +9,7 @@ from launcher.facts.shape import Quantization
 BITS_OF_METHOD = {
     **dict.fromkeys(("fp8", "fbgemm_fp8", "ptpc_fp8", "mxfp8", "modelopt_mxfp8", "experts_int8"), 8),
     **dict.fromkeys(("mxfp4", "gpt_oss_mxfp4", "modelopt_fp4", "nvfp4", "awq", "awq_marlin"), 4),
+    "bitsandbytes": 4,  # what vLLM makes of a plain checkpoint while loading
 }
 GROUP_OF_METHOD = {"mxfp4": 32, "modelopt_fp4": 16}
 IGNORE_KEYS = ("ignore", "ignored_layers", "modules_to_not_convert", "exclude_modules", "exclude")

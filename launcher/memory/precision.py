@@ -29,7 +29,8 @@ def weight_bytes(engine: Engine, part: str) -> Size:
     plain, found = engine.element_bytes, engine.shape.quantization
     name = engine.launch.spec.model.path or ""
     if found is None:
-        likely: float = 1 if QUANTISED_NAME.search(PurePath(name).name) else plain
+        last = PurePath(name).name
+        likely = 0.55 if NARROW_NAME.search(last) else 1 if QUANTISED_NAME.search(last) else plain
         return Size(likely, FEWEST_BITS / 8 if QUANTISED_NAME.search(name) else plain)
     if (found.bits or 0) > 4 and NARROW_NAME.search(f"{name} {engine.launch.spec.engine.quantization}"):
         return Size(0.55, FEWEST_BITS / 8)  # made from an FP8 model, whose config it may have kept

@@ -208,3 +208,30 @@ def ascend_flashcomm(launch: Launch) -> Iterator[Problem]:
             {"engine.args.compilation-config.cudagraph_capture_sizes": [parallel.tp * n for n in sizes]},
             off,
         )
+
+
+@rule(
+    "ascend-flashcomm-speculative",
+    backends=VLLM,
+    platforms=NPU,
+    versions="vllm_ascend>=0.16.0rc1,<0.27.0rc1",
+    source="https://github.com/vllm-project/vllm-ascend/issues/14260",
+)
+def ascend_flashcomm_speculative(launch: Launch) -> Iterator[Problem]:
+    """With FlashComm1 and full decode graphs, one of tp and a decode step's tokens must divide the other."""
+    tokens, tp = (
+        whole(section(launch, "speculative-config").get("num_speculative_tokens")),
+        launch.parallel.tp,
+    )
+    full = launch.spec.engine.cudagraph_mode == "FULL_DECODE_ONLY" and _acl_graphs(launch)
+    if not (full and tokens and tokens > 0) or switched_on(launch, "VLLM_USE_V2_MODEL_RUNNER"):
+        return
+    if (switch := _flashcomm_switch(launch)) and tp % (tokens + 1) and (tokens + 1) % tp:
+        key = "engine.args.speculative-config.num_speculative_tokens"
+        yield error(
+            f"FlashComm1 needs graph sizes that fit both tp {tp} and decode steps of {tokens + 1} tokens, "
+            "and vLLM finds them only where one divides the other",
+            "Change the number of speculative tokens, or turn FlashComm1 off.",
+            *({key: step - 1} for step in range(min(tokens, 16), 1, -1) if tp % step == 0),
+            {switch: None},
+        )

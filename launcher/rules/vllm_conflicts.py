@@ -20,6 +20,7 @@ from launcher.rules.base import rule
 from launcher.rules.vllm_combinations import TEXT_ONLY
 
 CHUNKED, CACHED, STEPS = "enable-chunked-prefill", "enable-prefix-caching", "num-scheduler-steps"
+ROUTED, ELASTIC = "enable-return-routed-experts", "enable-elastic-ep"
 DRAFT_TP = "speculative-draft-tensor-parallel-size"
 # The releases, whether the launch has the conflict, what it is, and the flag to drop.
 Conflict = tuple[str, object, str, str]
@@ -38,10 +39,21 @@ def _between_flags(launch: Launch) -> tuple[Conflict, ...]:
         launch.runs("vllm<0.8") and not switched_on(launch, "VLLM_USE_V1")
     )
     piped = on_v0 and launch.platform == "cuda" and launch.parallel.pp > 1
+    routed, elastic = (launch.platform == "cuda" and args.get(flag) for flag in (ROUTED, ELASTIC))
     return (
         ("<0.6", args.get(CACHED) and chunked, "prefix caching", CHUNKED),
         (">=0.6.4,<0.10", piped and draft, "pp", "speculative-model"),
         (">=0.6.4,<0.10", piped and args.get("speculative-config"), "pp on V0", "speculative-config"),
+        (
+            "==0.7.3",
+            piped and args.get("num-speculative-tokens") and not draft,
+            "pp",
+            "num-speculative-tokens",
+        ),
+        (">=0.22", routed and launch.parallel.pp > 1, "pp", ROUTED),
+        (">=0.28", routed and launch.parallel.dcp > 1, "dcp", ROUTED),
+        (">=0.17", elastic and not args.get("enable-eplb"), "the load balancer off", ELASTIC),
+        (">=0.17", elastic and launch.parallel.pp > 1, "pp", ELASTIC),
         ("<0.5.5", args.get(CACHED) and word(launch, "kv-cache-dtype") == "fp8", "an fp8 KV cache", CACHED),
         ("<0.6.4", chunked and draft, "a draft model", CHUNKED),
         (">=0.5.1,<0.6.4", draft and (number(launch, DRAFT_TP) or 1) > 1, "any value but 1", DRAFT_TP),
@@ -158,6 +170,11 @@ def _chunks_by_itself(launch: Launch) -> bool:
     return plain and not (shape.sliding_window or others or unread) and context > V0_CHUNKS_ABOVE
 
 
+def reads_cached_prefix(launch: Launch) -> bool:
+    """Whether V0 runs its Triton kernel for prefills that continue a cached context."""
+    return launch.args.get(CHUNKED) is True or launch.args.get(CACHED) is True or _chunks_by_itself(launch)
+
+
 @rule(
     "volta-prefill",
     backends=("vllm",),
@@ -172,7 +189,7 @@ def volta_prefill(launch: Launch) -> Iterator[Problem]:
     """
     if capability(launch) != 7 or launch.spec.engine.dtype in ("float", "float32"):
         return
-    if launch.args.get(CHUNKED) is True or launch.args.get(CACHED) is True or _chunks_by_itself(launch):
+    if reads_cached_prefix(launch):
         yield error(
             'chunked prefill and prefix caching abort on this chip: "mma -> mma layout conversion"',
             "Turn both off.",

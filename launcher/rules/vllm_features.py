@@ -13,6 +13,7 @@ from launcher.backends.vllm.settings import (
     word,
 )
 from launcher.backends.vllm.support import lacks
+from launcher.facts.shape import LanguageShape
 from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
 from launcher.rules.base import rule
@@ -75,11 +76,18 @@ def speculative_config(launch: Launch) -> Iterator[Problem]:
         yield error(f"--speculative-config {fault[0]}", "Correct it.", changes, NO_SPECULATION)
 
 
+def _draft_class(shape: LanguageShape, method: str) -> str:
+    """vLLM's class for a draft that is part of the checkpoint."""
+    if method == "dspark" and shape.model_type == "deepseek_v4":
+        return "DSparkDraftModel"
+    return MTP_CLASS.get(shape.model_type, "") if method.endswith("mtp") else ""
+
+
 @rule("speculative-unsupported", backends=("vllm",), source="vllm config/speculative.py, engine/arg_utils.py")
 def speculative_unsupported(launch: Launch) -> Iterator[Problem]:
     """MTP needs a checkpoint with MTP layers. A plain draft model works before 0.10 and from 0.15.
 
-    Before 0.30 the draft inherits pp, which most MTP classes lack.
+    Before 0.30 the draft inherits pp, which most MTP and DSpark classes lack.
     """
     config, shape, pp = section(launch, "speculative-config"), launch.language, launch.parallel.pp
     if not config:
@@ -91,14 +99,8 @@ def speculative_unsupported(launch: Launch) -> Iterator[Problem]:
         why = "this release has none with a plain draft model, only with EAGLE, MTP, Medusa or n-grams"
     elif shape and mtp and not draft and shape.model_type in WITHOUT_MTP:
         why = f"{shape.model_type} has no MTP layers"
-    elif (
-        shape
-        and mtp
-        and pp > 1
-        and launch.runs("vllm<0.30")
-        and lacks(launch, "pp", MTP_CLASS.get(shape.model_type, ""))
-    ):
-        why = f"the MTP draft inherits pp {pp}, and its class has no pipeline parallelism in this release"
+    elif shape and pp > 1 and launch.runs("vllm<0.30") and lacks(launch, "pp", _draft_class(shape, method)):
+        why = f"the draft inherits pp {pp}, and its class has no pipeline parallelism in this release"
     else:
         return
     yield error(f"speculative decoding cannot start: {why}", "Turn it off.", NO_SPECULATION)

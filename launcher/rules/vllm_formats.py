@@ -16,6 +16,7 @@ from launcher.launch import Launch
 from launcher.rules.base import rule
 
 UNSTABLE_IN_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4")
+FLASHMLA_SPARSE_MODELS = ("deepseek_v32", "glm_moe_dsa")
 # The least compute capability for each kind of checkpoint, by release.
 LEAST_CAPABILITY = {
     "awq": (("vllm>=0.5", 7.5),),
@@ -221,6 +222,26 @@ def _kv_cache_conflict(launch: Launch, dtype: str) -> str | None:
             "an fp8 checkpoint's cache scales are for e4m3",
         ),
         ("vllm>=0.11.1", dtype.endswith("_ds_mla") and shape and not shape.mla, "it is only for MLA models"),
+        (
+            "vllm>=0.11.1",
+            dtype in ("fp8", "fp8_e4m3") and not (named or mla) and chip < 7.5,
+            "this chip's backend, Triton, reads it only from compute capability 8.9 on",
+        ),
+        ("vllm>=0.10", dtype == "fp8_inc", "it is only for Intel Gaudi"),
+        (
+            "vllm>=0.11.1,<0.15",
+            dtype == "bfloat16" and shape and not shape.mla,
+            "this release takes that name only for MLA models",
+        ),
+        (
+            "vllm>=0.20,<0.24",
+            dtype == "fp8_e4m3"
+            and mla
+            and chip == 9
+            and shape
+            and shape.model_type in FLASHMLA_SPARSE_MODELS,
+            "Hopper's backend for sparse MLA knows that format only as fp8",
+        ),
         ("vllm>=0.21", dtype == "nvfp4" and mla, "no MLA backend reads it"),
         ("vllm>=0.33", dtype in ("float16", "bfloat16") and computes != dtype, f"the dtype is {computes}"),
     )

@@ -171,3 +171,18 @@
   fix: Unset VLLM_USE_V1.
   options: [{env.VLLM_USE_V1: null}]
   source: https://github.com/vllm-project/vllm/issues/13398
+
+- code: sinks-with-fp8-cache
+  versions: ">=0.10.1,<0.10.2"
+  severity: error
+  backends: [vllm]
+  platforms: [cuda]
+  when:
+    language.model_type: gpt_oss
+    hardware.device.capability: 9.0
+    args.kv-cache-dtype: [fp8, fp8_e4m3]
+    spec.env.VLLM_ATTENTION_BACKEND: false
+  message: this release's FlashAttention cannot join attention sinks with an fp8 KV cache, and dies at a request
+  fix: Keep the cache in the model's dtype.
+  options: [{engine.args.kv-cache-dtype: null}]
+  source: https://github.com/vllm-project/vllm/issues/23832

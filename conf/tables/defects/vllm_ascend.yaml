@@ -59,7 +59,7 @@
   source: *platform
 
 - code: ascend-speculative-tokens
-  versions: ">=0.11.0rc0,<0.27"
+  versions: ">=0.11.0rc2,<0.27"
   severity: error
   when: {args.speculative-config.num_speculative_tokens: ">15"}
   message: Ascend's attention operator decodes at most 16 tokens of a request at once, so 15 can be speculative
@@ -104,7 +104,7 @@
   source: *config
 
 - code: ascend-dynamic-eplb-variable
-  versions: ">=0.15.0rc1,<0.31"
+  versions: ">=0.15.0rc1,<0.27"
   severity: error
   when:
     args.additional-config.eplb_config.dynamic_eplb: true
@@ -134,7 +134,7 @@
   source: *platform
 
 - code: ascend-chunk-profiling-without-pp
-  versions: ">=0.19.1rc1,<0.31"
+  versions: ">=0.19.1rc1,<0.27"
   severity: error
   when: {args.additional-config.profiling_chunk_config.enabled: true, parallel.pp: 1}
   message: profiling_chunk_config sizes the chunks of a pipeline, so it needs pp above 1
@@ -158,6 +158,15 @@
   message: support for the 310P lapsed after 0.10.0rc1, and came back in 0.14
   fix: Use vllm-ascend 0.10.0rc1, or 0.18.0 and later.
   source: *notes
+
+- code: ascend-310p-unknown-chip
+  versions: "==0.10.1rc1"
+  severity: error
+  backends: [vllm]
+  when: {hardware.device.series: 310P, parallel.tp: "<4", args.max-num-batched-tokens: false}
+  message: this release's model runner knows only the A2 and A3 chips ("Unsupported soc_version")
+  fix: Use vllm-ascend 0.10.0rc1, or 0.18.0 and later.
+  source: https://github.com/vllm-project/vllm-ascend/issues/2795
 
 - code: ascend-graphs-with-dp-ep
   versions: ">=0.9.1rc1,<0.10.1rc1"
@@ -217,11 +226,21 @@
   source: https://github.com/vllm-project/vllm-ascend/issues/6143
 
 - code: ascend-encoder-only
-  versions: ">=0.9.2rc1,<0.11.0rc0"
+  versions: ">=0.10.0rc1,<0.11.0rc0"
   severity: error
   backends: [vllm]
   when: {language.model_type: [bert, roberta, xlm-roberta]}
   message: this release has no attention for encoder-only models, such as BERT embedders and rerankers
+  fix: Use vllm-ascend 0.11.0 or later.
+  source: https://github.com/vllm-project/vllm-ascend/issues/1960
+
+# This release still has the V0 engine, whose attention serves embedders.
+- code: ascend-early-reranker
+  versions: "==0.9.2rc1"
+  severity: error
+  backends: [vllm]
+  when: {language.architecture: XLMRobertaForSequenceClassification}
+  message: XLM-RoBERTa rerankers do not start in this release
   fix: Use vllm-ascend 0.11.0 or later.
   source: https://github.com/vllm-project/vllm-ascend/issues/1960
 

@@ -81,3 +81,14 @@
   fix: Keep one of them, or use vllm-omni 0.18 or later.
   options: [{engine.args.cache-backend: null}]
   source: https://github.com/vllm-project/vllm-omni/pull/1786
+
+- code: omni-offload-fp8
+  versions: ">=0.16.0rc1,<0.17.0rc1"
+  severity: error
+  backends: [vllm-omni]
+  platforms: [cuda]
+  when: {spec.engine.quantization: fp8, spec.engine.offload: [model, sequential]}
+  message: offloading loads the weights on the host, where quantising them to FP8 calls a CUDA-only operator
+  fix: Keep only one of them, or use vllm-omni 0.18 or later.
+  options: *without_fp8
+  source: https://github.com/vllm-project/vllm-omni/pull/1473

@@ -60,3 +60,13 @@
   when:
     versions.known.torch: {matches: '^2\.[0-4]\.'}
   options: [{versions.torch: "2.7.1"}]
+
+- code: xdit-sd3-parallel-vae-hang
+  versions: "==0.3.1"
+  severity: error
+  message: only the last PipeFusion stage enters SD3's decoder, so the parallel VAE waits for ever for the others
+  fix: Leave --use_parallel_vae out, or use a later release.
+  source: https://github.com/xdit-project/xDiT/issues/271
+  backends: [xdit]
+  when: {spec.model.family: sd3, parallel.pipefusion: ">1", args.use-parallel-vae: true}
+  options: [{engine.args.use-parallel-vae: null}]
