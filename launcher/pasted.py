@@ -54,7 +54,8 @@ def _case(command: Command, backend: str, point: Point) -> Case:
     asked = point
     if not (point.choices.get("platform") or point.changes.get("platform.name")):
         platform = _likely_platform(command, point)
-        notes.append(f"judged for platform={platform}, since none was given")
+        if not platform_of_device(str(point.changes.get("platform.device", ""))):
+            notes.append(f"judged for platform={platform}, since none was given")
         point = replace_point(point, choices=point.choices | {"platform": platform})
     base: Config = merged({"versions": command.versions}, config_of(point)) | {"backend": backend}
     translator, spec = backend_named(backend), to_spec(base)
