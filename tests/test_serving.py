@@ -86,3 +86,10 @@ def test_a_bench_with_failed_or_empty_requests_fails(cli, stand_in, fault, error
 def test_a_bench_of_pictures(cli, stand_in):
     (run,) = cli.runs("model=qwen-image", *CARDS, stand_in, "workload=bench", "bench.requests=6")
     assert run["spec"]["backend"] == "vllm-omni" and run["metrics"]["failed_requests"] == 0
+
+
+def test_a_server_that_was_meant_to_have_a_key_never_starts_without(cli, stand_in):
+    words = (*LLM, stand_in, "+env.VLLM_API_KEY=<hidden>", "--prompt", "a")
+    assert "Export VLLM_API_KEY" in cli(*words, status=3).stdout
+    cli.env["VLLM_API_KEY"] = "a-made-up-key"
+    cli(*words)

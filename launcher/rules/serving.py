@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from launcher.findings import Problem, error, note, warning
 from launcher.launch import Launch
 from launcher.rules.base import rule
-from launcher.secrets import HIDDEN
+from launcher.secrets import HIDDEN, child_env
 
 SERVERS = ("vllm", "vllm-omni")
 
@@ -101,3 +101,15 @@ def secret_in_flag(launch: Launch) -> Iterator[Problem]:
                 "Take it out, and give it to the engine in a variable.",
                 {f"engine.args.{name}": None},
             )
+
+
+@rule("secret-missing")
+def secret_missing(launch: Launch) -> Iterator[Problem]:
+    """Records and imported commands hold <hidden> in place of a key, which must then be exported."""
+    if launch.mode != "run" or launch.spec.scheduler == "kubernetes":
+        return
+    for name, value in launch.spec.env.items():
+        if value == HIDDEN and name not in child_env({name: value}):
+            # Without this one the server would start, and be open to anyone.
+            report = error if name == "VLLM_API_KEY" else warning
+            yield report(f"the launch names {name}, whose value is not set", f"Export {name}.")
