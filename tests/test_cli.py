@@ -166,4 +166,4 @@ def test_import_names_what_it_could_not_take_and_hides_its_key(cli):
 
 def test_a_terminal_that_is_not_utf8(cli):
     cli.env["PYTHONIOENCODING"] = "ascii"
-    assert "accepted" in cli(*FLUX, "--prompt", "狐").stdout
+    assert "狐" in cli(*FLUX, "--prompt", "狐").stdout

@@ -74,6 +74,10 @@ def test_text_keeps_its_spelling():
     assert [one.versions.vllm for one in swept] == ["0.20", "0.30"]
 
 
+def test_a_quoted_number_is_a_number():
+    assert spec("image.steps='20'").image.steps == 20
+
+
 def test_letter_case_is_forgiven():
     got = spec("model=FLUX", "platform=NPU", "engine.cudagraph_mode=piecewise")
     assert (got.model.name, got.platform.name, got.engine.cudagraph_mode) == ("flux", "npu", "PIECEWISE")

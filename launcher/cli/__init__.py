@@ -28,7 +28,7 @@ MODULE_OF_VERB = {"import": "import_", "list": "list_"}
 def main() -> None:
     gc.set_threshold(100_000)  # start-up makes many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # for a terminal that is not UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # a pasted plan must keep its prompts
     words = sys.argv[1:]
     if "COMP_WORDS" in os.environ:
         from launcher.cli.completion import mend_bash_words
@@ -48,6 +48,9 @@ def main() -> None:
     except UsageError as problem:
         print(f"error: {scrub(str(problem))}", file=sys.stderr)
         sys.exit(2)
+    except OSError as problem:  # such as a full disk
+        print(f"error: {scrub(str(problem))}", file=sys.stderr)
+        sys.exit(1)
     finally:
         gc.freeze()  # spares a last collection at exit
 

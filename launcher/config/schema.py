@@ -109,7 +109,7 @@ def _version(key: str, value: object) -> str:
 
 def to_spec(config: Config) -> RunSpec:
     try:
-        return msgspec.convert(_tidy(config), RunSpec)
+        return msgspec.convert(_tidy(config), RunSpec, strict=False)  # "20" in quotes is 20
     except msgspec.ValidationError as problem:
         reason, _, place = str(problem).replace("`", "").partition(" - at $.")
         for name, words in TYPE_WORDS.items():
