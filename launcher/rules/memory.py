@@ -55,6 +55,8 @@ def _refusal(launch: Launch, message: str, fix: str, options: list[Changes]) -> 
 
 
 def _advice(launch: Launch) -> str:
+    if launch.platform == "cpu":
+        return "Use an accelerator, a host with more memory, or a smaller model."
     if launch.diffusion:
         return OFFLOAD
     return "Spread the model over more devices, or use a quantised checkpoint."

@@ -281,3 +281,9 @@ WAN = "vllm serve Wan-AI/Wan2.2-T2V-A14B-Diffusers --omni"
 def test_pipelines_known_only_by_name(command, device, refused):
     judgement = check(command, f"platform=cuda platform.device={device} platform.devices=8")
     assert ("memory-pipeline" in codes(judgement)) is refused
+
+
+@pytest.mark.parametrize("model", ["flux", "qwen2.5-vl-72b"])
+def test_a_host_that_is_too_small_is_not_told_to_offload_or_spread(model):
+    refused = dry(f"model={model} platform=cpu parallel=single platform.memory_gib=16")
+    assert finding(refused, "memory-weights").fix.startswith("Use an accelerator")
