@@ -44,6 +44,8 @@ MODELS = {
     "sparse": MLA | {"index_topk": 2048},
     "deep": MOE | {"num_hidden_layers": 94},
     "long": DENSE | {"max_position_embeddings": 131072},
+    "longest": DENSE | {"max_position_embeddings": 262144},
+    "next": DENSE | {"model_type": "qwen3_next"},
     "vision": DENSE | {"architectures": ["Qwen2_5_VLForConditionalGeneration"], "model_type": "qwen2_5_vl"},
     "awq": DENSE | {"quantization_config": {"quant_method": "awq", "bits": 4}},
     "fp8": DENSE | {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}},
@@ -53,6 +55,7 @@ MODELS = {
 FLASHCOMM = {"env": "VLLM_ASCEND_ENABLE_FLASHCOMM1=1"}
 HALF_310P = {"chip": "310P", "flags": "--dtype float16"}
 MTP = "--speculative-config.method mtp --speculative-config.num_speculative_tokens"
+EAGLE3 = """--speculative-config '{"method":"eagle3","model":"org/eagle3","num_speculative_tokens":2}'"""
 SHORT_STEP = "--max-model-len 4096 --max-num-batched-tokens 2048"
 KEY = "--additional-config."
 TORCHAIR = f"{KEY}torchair_graph_config.enabled true"
@@ -116,6 +119,20 @@ CASES = [
         {"flags": "--dtype half -tp 2"},
     ),
     case("310p-context", HALF_310P | {"model": "long"}, {"model": "dense"}, "warning"),
+    case("310p-context", HALF_310P | {"model": "longest", "release": "0.18.0"}, {"model": "dense"}),
+    case(
+        "lora-with-graphs",
+        {"release": "0.9.1rc1", "flags": "--enable-lora", "env": "VLLM_USE_V1=1"},
+        {"env": ""},
+    ),
+    case(
+        "eagle3-with-graphs",
+        {"release": "0.10.0rc1", "flags": EAGLE3},
+        {"flags": f"{EAGLE3} --enforce-eager"},
+    ),
+    case(
+        "one-wide-head", {"model": "next", "chip": "910C", "flags": "-tp 16"}, {"flags": "-tp 8"}, "warning"
+    ),
     case("310p-graphs", HALF_310P | {"release": "0.10.0rc1"}, {"release": "0.23.0"}, "warning"),
     case("310p-unmaintained", HALF_310P | {"release": "0.11.0"}, {"release": "0.18.0"}, "warning"),
     case("device-order", {"env": "ASCEND_RT_VISIBLE_DEVICES=2,1"}, {"env": "ASCEND_RT_VISIBLE_DEVICES=2,10"}),

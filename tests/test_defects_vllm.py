@@ -58,3 +58,17 @@ def test_weights_that_the_config_does_not_call_four_bit_are_sized_so(model):
         return check(f"vllm serve {words}", given).launch.memory.weights_gib
 
     assert weights(model) < weights("org/model --quantization fp8") < weights("org/model")
+
+
+@pytest.mark.parametrize(
+    ("vllm", "refused", "passing"), [("0.11.0", "5.1.0", "4.57.1"), ("0.24.0", "4.57.6", "5.6.0")]
+)
+def test_each_release_has_its_major_release_of_transformers(vllm, refused, passing):
+    assert codes(judged(f"llama {vllm} H200", f"versions.transformers={refused}")) == {"transformers-version"}
+    assert not codes(judged(f"llama {vllm} H200", f"versions.transformers={passing}"))
+
+
+def test_measured_cache_scales_are_warned_of_for_a_hybrid():
+    launch = f"qwen3-next 0.17.1 H200 {CACHE} fp8 --calculate-kv-scales"
+    assert "hybrid-kv-scales" in codes(judged(launch), "warning")
+    assert "hybrid-kv-scales" not in codes(judged(launch.replace("qwen3-next", "llama")), "warning")

@@ -58,6 +58,7 @@ CASES = [
         qwen("--enable-layerwise-offload --cache-backend cache_dit", release="0.16.0"),
         {"release": "0.18.0"},
     ),
+    case("teacache-ulysses", qwen(f"{TEA_CACHE} --usp 2", release="0.18.0rc1"), {"release": "0.18.0"}),
     case(
         "offload-fp8",
         qwen("--enable-cpu-offload --quantization fp8", release="0.16.0"),

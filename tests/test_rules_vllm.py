@@ -27,6 +27,34 @@ DP_SHARE = "-dp 16 -dpl 8 --data-parallel-address head --headless"
 
 # A launch is "MODEL RELEASE [COUNTx]DEVICE [VARIABLE=VALUE] FLAGS". The neighbour replaces `old` with `new`.
 REFUSED = [
+    ("hybrid-prefix-cache", "qwen3-next 0.30.0 H200 --no-enable-chunked-prefill", "0.30.0", "0.33.0"),
+    ("hybrid-prefix-cache", f"qwen3-next 0.20.0 H200 {CACHED} --no-enable-chunked-prefill", CACHED, UNCACHED),
+    ("speculative-config", "llama 0.30.0 H200 --spec-method ngram", "ngram", "ngram --spec-tokens 2"),
+    ("speculative-unsupported", "llama 0.30.0 H200 --spec-method mtp --spec-tokens 1", "llama", "deepseek"),
+    ("moe-backend", "qwen3-moe 0.28.0 H200 --moe-backend flashinfer_trtllm", "H200", "B200"),
+    ("moe-backend", "qwen3-moe-fp8 0.23.0 A100-80GB --moe-backend deep_gemm", "deep_gemm", "marlin"),
+    ("moe-backend", "qwen3-moe-fp8 0.23.0 B200 --moe-backend flashinfer_cutedsl", "cutedsl", "trtllm"),
+    ("batch-invariance", "llama 0.16.0 H200 VLLM_BATCH_INVARIANT=1", "0.16.0", "0.20.0"),
+    ("batch-invariance", "llama 0.12.0 H200 VLLM_BATCH_INVARIANT=1", "=1", "=0"),
+    ("batch-invariance", "qwen3-next 0.30.0 H200 VLLM_BATCH_INVARIANT=1", "qwen3-next", "qwen3-moe"),
+    ("hybrid-cache", f"qwen3-next 0.20.0 H200 {NIXL}", "0.20.0", "0.22.0"),
+    (
+        "hybrid-cache",
+        f"qwen3-next 0.30.0 H200 {NIXL.replace('NixlConnector', 'LMCacheConnectorV1')}",
+        "qwen3-next",
+        "llama",
+    ),
+    ("hybrid-cache", "qwen3-next 0.30.0 H200 --disable-hybrid-kv-cache-manager", "qwen3-next", "gemma"),
+    ("hybrid-cache", "qwen3-next 0.19.1 H200 --kv-events-config.publisher zmq", "0.19.1", "0.20.0"),
+    ("kv-connector", f"llama 0.30.0 H200 {NIXL.replace('kv_both', 'both')}", '"both', '"kv_both'),
+    ("device-uuid", "llama 0.23.0 H200 CUDA_VISIBLE_DEVICES=GPU-377e0049", "0.23.0", "0.24.0"),
+    ("quantization-deprecated", "llama 0.14.0 H200 -q fbgemm_fp8", "0.14.0", "0.13.0"),
+    ("lora-updates", "llama 0.16.0 H200 VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 -dp 2", "0.16.0", "0.14.0"),
+    ("flag-needs", "llama 0.30.0 H200 --numa-bind-nodes 0", "0.30.0", "0.35.0"),
+    ("flag-needs", "llama 0.13.0 H200 --profiler-config.profiler torch", "torch", "cuda"),
+    ("flag-needs", "llama 0.35.0 H200 --per-request-spec-decode-metrics summary", "summary", "none"),
+    ("kv-cache-dtype", "llama 0.28.0 H200 --kv-cache-dtype nvfp4", "H200", "B200"),
+    ("kv-cache-dtype", "qwen3-next 0.26.0 H200 --kv-cache-dtype turboquant_k8v4", "0.26.0", "0.27.0"),
     ("block-size", "llama 0.8.2 H200 --block-size 8", "size 8", "size 32"),
     ("fp8-cache-prefill", "llama-long 0.6.0 A10 --kv-cache-dtype fp8", "A10", "L40S"),
     ("lora-dtype", "llama 0.7.3 H200 --enable-lora --dtype float32", "float32", "half"),
@@ -175,6 +203,7 @@ REFUSED = [
     ("dcp-prefix-cache", "deepseek 0.11.0 B200 -tp 8 -dcp 8 --enforce-eager", "B200", f"B200 {UNCACHED}"),
 ]
 WARNED = [
+    ("moe-backend", "qwen3-moe 0.30.0 H200 --moe-backend marlin", "0.30.0", "0.33.0"),
     ("state-blocks", "qwen3.5 0.35.0 H100 --gpu-memory-utilization 0.25", "0.25", "0.9"),
     ("context-too-long", "llama 0.30.0 L4 VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 --max-model-len 64K", "64K", "8K"),
     ("quantized-expert-shard", "qwen3-moe-awq 0.13.0 H200 -tp 4", "-tp 4", "-tp 2"),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from launcher.backends.vllm.settings import section, word
+from launcher.facts.context import default_context
 from launcher.facts.hardware import VISIBLE_VARIABLE
 from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
@@ -95,12 +96,21 @@ def ascend_310p(launch: Launch) -> Iterator[Problem]:
 
 @rule("ascend-310p-context", backends=("vllm",), platforms=NPU, source=TUTORIAL_310P)
 def ascend_310p_context(launch: Launch) -> Iterator[Problem]:
-    """On the 310P the attention mask is a square of the context length, so always state that length."""
-    context = launch.language.context if launch.language else None
-    unstated = not launch.spec.engine.max_model_len and "max-model-len" not in launch.args
-    if launch.hardware.device.series == "310P" and unstated and context and context > 2 * SAFE_310P_CONTEXT:
-        yield warning(
-            f"a context of {context} needs a mask of {context**2 * 2 / 2**30:.1f} GiB on the 310P",
+    """On the 310P the attention mask is a square of the context length, so always state that length.
+
+    From 0.15 to 0.20 the whole mask is built for any request, and one larger than the device is refused.
+    """
+    device, stated = launch.hardware.device, launch.spec.engine.max_model_len
+    context = stated or (launch.language and launch.language.context)
+    if device.series != "310P" or not context or "max-model-len" in launch.args:
+        return
+    mask_gib = context**2 * 2 / 2**30
+    known = stated or (launch.language and default_context(launch, launch.language) == context)
+    always_built = launch.runs("vllm_ascend>=0.15.0rc1,<0.21") and known and not launch.model.guessed
+    overflows = always_built and device.memory_gib and mask_gib > device.memory_gib + device.spare_gib
+    if overflows or (not stated and context > 2 * SAFE_310P_CONTEXT):
+        yield (error if overflows else warning)(
+            f"a context of {context} needs a mask of {mask_gib:.1f} GiB on the 310P",
             "State a shorter context.",
             {"engine.max_model_len": SAFE_310P_CONTEXT},
         )

@@ -19,15 +19,84 @@ RETIRED_FIELDS = {
     "level": ("0.18", "mode"),
 }
 TEXT_ONLY = ("llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "deepseek_v3")
+GATED_DELTA = ("qwen3_next", "qwen3_5", "qwen3_5_moe")
+# Hybrids of which every checkpoint has both kinds of layer.
+STATE_AND_ATTENTION = (*GATED_DELTA, "kimi_linear", "nemotron_h", "jamba", "bamba", "falcon_h1", "zamba2")
+KV_ROLES = ("kv_producer", "kv_consumer", "kv_both")
+HYBRID_OFF = "disable-hybrid-kv-cache-manager"
 
 
 @rule("kv-connector", backends=("vllm",), source="vllm config/kv_transfer.py")
 def kv_connector(launch: Launch) -> Iterator[Problem]:
     """A KV connector needs its role: kv_producer, kv_consumer or kv_both."""
     config = section(launch, "kv-transfer-config")
-    if config.get("kv_connector") and not config.get("kv_role"):
+    role = config.get("kv_role")
+    if config.get("kv_connector") and role not in KV_ROLES and UNKNOWN not in str(role):
         both: Changes = {"engine.args.kv-transfer-config.kv_role": "kv_both"}
-        yield error(f"the KV connector {config['kv_connector']} has no kv_role", "Give it one.", both)
+        message = f"the KV connector {config['kv_connector']} has no valid kv_role"
+        yield error(message, f"Give it one of {', '.join(KV_ROLES)}.", both)
+
+
+@rule(
+    "hybrid-cache",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.11",
+    source="vllm config/vllm.py, __post_init__; v1/core/kv_cache_utils.py",
+)
+def hybrid_cache(launch: Launch) -> Iterator[Problem]:
+    """A model with both attention and state layers needs the hybrid KV cache manager, or stops after loading.
+
+    Before 0.22 any KV connector turns the manager off by default; later, only one that cannot use it.
+    Before 0.20, KV events do too.
+    """
+    shape, off = launch.language, launch.args.get(HYBRID_OFF)
+    if not shape or shape.model_type not in STATE_AND_ATTENTION:
+        return
+    config = section(launch, "kv-transfer-config")
+    unable = config.get("kv_connector") == "LMCacheConnectorV1" and "kv_connector_module_path" not in config
+    kept_on: list[Changes] = []
+    if off is True:
+        flag = HYBRID_OFF
+    elif unable:
+        flag = "kv-transfer-config"
+    elif config and off is None and launch.runs("vllm<0.22"):
+        flag = "kv-transfer-config"
+        if config.get("kv_connector") == "NixlConnector" and launch.runs("vllm>=0.20"):
+            kept_on = [{f"engine.args.{HYBRID_OFF}": False}]
+    elif section(launch, "kv-events-config") and launch.runs("vllm<0.20"):
+        flag = "kv-events-config"
+    else:
+        return
+    yield error(
+        f"--{flag} turns off the hybrid KV cache manager, which {shape.model_type} needs",
+        "Keep the manager on." if kept_on else "Drop the flag.",
+        *kept_on,
+        {f"engine.args.{flag}": None},
+    )
+
+
+@rule(
+    "hybrid-prefix-cache",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.17,<0.33",
+    source="vllm model_executor/models/config.py, MambaModelConfig",
+)
+def hybrid_prefix_cache(launch: Launch) -> Iterator[Problem]:
+    """The prefix cache of a linear-attention model needs chunked prefill. By 0.30 it is on by default."""
+    shape, cached = launch.language, launch.args.get("enable-prefix-caching")
+    if not (shape and shape.model_type in GATED_DELTA and launch.args.get("enable-chunked-prefill") is False):
+        return
+    pools = launch.args.keys() & {"runner", "convert"} or not shape.architecture.endswith(
+        ("LM", "Generation")
+    )
+    if cached or (cached is None and launch.runs("vllm>=0.30") and not pools):
+        yield error(
+            f"prefix caching for {shape.model_type} needs chunked prefill, which is turned off",
+            "Turn that on, or prefix caching off.",
+            {"engine.args.enable-chunked-prefill": None},
+        )
 
 
 @rule(
@@ -73,17 +142,3 @@ def compilation_config(launch: Launch) -> Iterator[Problem]:
         if flag in launch.args and config.get(flag.replace("-", "_")):
             message = f"--{flag} is also set in --compilation-config"
             yield error(message, "Keep one of them.", {f"engine.args.{flag}": None})
-
-
-@rule("flag-needs", backends=("vllm",), source="vllm entrypoints/openai/cli_args.py, config.py")
-def flag_needs(launch: Launch) -> Iterator[Problem]:
-    """--enable-log-outputs needs --enable-log-requests. Up to 0.10.0, only media models take media limits."""
-    args, shape = launch.args, launch.language
-    logs_requests = args.get("enable-log-requests") or args.get("disable-log-requests") is False
-    if args.get("enable-log-outputs") and not logs_requests and launch.runs("vllm>=0.11"):
-        message = "--enable-log-outputs needs --enable-log-requests"
-        yield error(message, "Add it.", {"engine.args.enable-log-requests": True})
-    text_only = shape and shape.model_type in TEXT_ONLY and shape.architecture.endswith("ForCausalLM")
-    if args.get("limit-mm-per-prompt") and text_only and launch.runs("vllm>=0.6.3,<0.10.1rc0"):
-        message = "this release refuses --limit-mm-per-prompt for a model that reads only text"
-        yield error(message, "Drop it.", {"engine.args.limit-mm-per-prompt": None})

@@ -39,6 +39,7 @@ def _between_flags(launch: Launch) -> tuple[Conflict, ...]:
         launch.runs("vllm<0.8") and not switched_on(launch, "VLLM_USE_V1")
     )
     piped = on_v0 and launch.platform == "cuda" and launch.parallel.pp > 1
+    media = launch.language and launch.language.vision and not args.get("language-model-only")
     routed, elastic = (launch.platform == "cuda" and args.get(flag) for flag in (ROUTED, ELASTIC))
     return (
         ("<0.6", args.get(CACHED) and chunked, "prefix caching", CHUNKED),
@@ -51,6 +52,13 @@ def _between_flags(launch: Launch) -> tuple[Conflict, ...]:
             "num-speculative-tokens",
         ),
         (">=0.22", routed and launch.parallel.pp > 1, "pp", ROUTED),
+        (">=0.22,<0.31", routed and section(launch, "kv-transfer-config"), "a KV connector", ROUTED),
+        (
+            ">=0.19",
+            word(launch, "mm-tensor-ipc") == "torch_shm" and media and launch.parallel.world > 1,
+            "several ranks",
+            "mm-tensor-ipc",
+        ),
         (">=0.28", routed and launch.parallel.dcp > 1, "dcp", ROUTED),
         (">=0.17", elastic and not args.get("enable-eplb"), "the load balancer off", ELASTIC),
         (">=0.17", elastic and launch.parallel.pp > 1, "pp", ELASTIC),

@@ -11,7 +11,7 @@ from launcher.backends.vllm.settings import (
     graph_mode,
     kv_cache_dtype,
     number,
-    section,
+    speculation,
     takes_media,
     uses_mla,
     word,
@@ -168,7 +168,7 @@ def dcp_kv_cache(launch: Launch) -> Iterator[Problem]:
 
 def _pcp_conflict(launch: Launch) -> str | None:
     shape, parallel = launch.language, launch.parallel
-    method = section(launch, "speculative-config").get("method")
+    method = speculation(launch).get("method")
     media = bool(shape and shape.vision and takes_media(launch, "image", "video"))
     conflicts = (
         ("vllm<0.26", True, "any attention backend"),

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from launcher.backends.vllm.settings import (
+    SPECULATIVE_FLAGS,
     attention_backend,
     capability,
     number,
-    section,
+    speculation,
     uses_mla,
     whole,
     word,
@@ -18,7 +19,6 @@ from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
 from launcher.rules.base import rule
 
-NO_SPECULATION: Changes = {"engine.args.speculative-config": None}
 WITHOUT_MTP = ("llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "gpt_oss")
 NOT_A_PLAIN_DRAFT = re.compile(r"eagle|medusa|mtp|nextn|specul|accelerator|ngram|suffix", re.I)
 MTP_CLASS = {
@@ -47,9 +47,14 @@ BACKEND_CHIPS = {
 PLAIN_BACKENDS = ("FLASH_ATTN", "FLASHINFER", "TRITON_ATTN", "FLEX_ATTENTION")
 
 
+def _no_speculation(launch: Launch) -> Changes:
+    flags = ("speculative-config", *SPECULATIVE_FLAGS)
+    return {f"engine.args.{flag}": None for flag in flags if flag in launch.args}
+
+
 def _speculative_fault(launch: Launch) -> tuple[str, Changes] | None:
     """What is wrong with the config itself, and the fields that mend it."""
-    config, tp = section(launch, "speculative-config"), launch.parallel.tp
+    config, tp = speculation(launch), launch.parallel.tp
     tokens, draft_tp = config.get("num_speculative_tokens"), whole(config.get("draft_tensor_parallel_size"))
     least, most = whole(config.get("prompt_lookup_min")), whole(config.get("prompt_lookup_max"))
     method, drafts = str(config.get("method")), bool(config.get("model"))
@@ -71,9 +76,9 @@ def _speculative_fault(launch: Launch) -> tuple[str, Changes] | None:
 @rule("speculative-config", backends=("vllm",), source="vllm config/speculative.py")
 def speculative_config(launch: Launch) -> Iterator[Problem]:
     """Speculative decoding needs its number of tokens, and its draft runs on one rank or on all of tp."""
-    if section(launch, "speculative-config") and (fault := _speculative_fault(launch)):
+    if speculation(launch) and (fault := _speculative_fault(launch)):
         changes = {f"engine.args.speculative-config.{field}": value for field, value in fault[1].items()}
-        yield error(f"--speculative-config {fault[0]}", "Correct it.", changes, NO_SPECULATION)
+        yield error(f"--speculative-config {fault[0]}", "Correct it.", changes, _no_speculation(launch))
 
 
 def _draft_class(shape: LanguageShape, method: str) -> str:
@@ -89,7 +94,7 @@ def speculative_unsupported(launch: Launch) -> Iterator[Problem]:
 
     Before 0.30 the draft inherits pp, which most MTP and DSpark classes lack.
     """
-    config, shape, pp = section(launch, "speculative-config"), launch.language, launch.parallel.pp
+    config, shape, pp = speculation(launch), launch.language, launch.parallel.pp
     if not config:
         return
     method, draft = str(config.get("method") or ""), str(config.get("model") or "")
@@ -103,7 +108,7 @@ def speculative_unsupported(launch: Launch) -> Iterator[Problem]:
         why = f"the draft inherits pp {pp}, and its class has no pipeline parallelism in this release"
     else:
         return
-    yield error(f"speculative decoding cannot start: {why}", "Turn it off.", NO_SPECULATION)
+    yield error(f"speculative decoding cannot start: {why}", "Turn it off.", _no_speculation(launch))
 
 
 @rule(
@@ -116,15 +121,15 @@ def async_scheduling(launch: Launch) -> Iterator[Problem]:
     """Asked for by name, asynchronous scheduling refuses what it cannot do. By default it steps aside."""
     if launch.args.get("async-scheduling") is not True:
         return
-    speculation = section(launch, "speculative-config")
-    method = speculation.get("method")
+    drafting = speculation(launch)
+    method = drafting.get("method")
     ray = word(launch, "distributed-executor-backend") == "ray" or launch.spec.cluster.ray
     conflicts = (
         ("vllm<0.15", launch.parallel.pp > 1, "pp"),
-        ("vllm<0.11.1", speculation, "speculative decoding"),
+        ("vllm<0.11.1", drafting, "speculative decoding"),
         ("vllm<0.33", method in ("ngram", "suffix", "medusa"), f"speculative decoding by {method}"),
         ("vllm<0.16", method == "draft_model", "a draft model"),
-        ("vllm<0.33", speculation.get("disable_padded_drafter_batch"), "disable_padded_drafter_batch"),
+        ("vllm<0.33", drafting.get("disable_padded_drafter_batch"), "disable_padded_drafter_batch"),
         ("vllm>=0.11.1,<0.19", ray, "the Ray executor"),
     )
     if conflict := next((what for span, met, what in conflicts if met and launch.runs(span)), None):

@@ -242,6 +242,16 @@ def _kv_cache_conflict(launch: Launch, dtype: str) -> str | None:
             and shape.model_type in FLASHMLA_SPARSE_MODELS,
             "Hopper's backend for sparse MLA knows that format only as fp8",
         ),
+        (
+            "vllm>=0.24,<0.32",
+            dtype == "nvfp4" and chip != 99 and not 10 <= chip < 11,
+            "this release reads it only on data-centre Blackwell",
+        ),
+        (
+            "vllm>=0.25,<0.27",
+            dtype.startswith("turboquant") and shape and (shape.hybrid or shape.experts),
+            'this release hands its backend the format auto ("Unknown TurboQuant cache dtype")',
+        ),
         ("vllm>=0.21", dtype == "nvfp4" and mla, "no MLA backend reads it"),
         ("vllm>=0.33", dtype in ("float16", "bfloat16") and computes != dtype, f"the dtype is {computes}"),
     )

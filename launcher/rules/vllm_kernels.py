@@ -6,15 +6,14 @@ from launcher.backends.vllm.settings import (
     attention_backend,
     capability,
     chosen_dtype,
-    expert_ranks,
     kv_cache_dtype,
     number,
-    word,
+    switched_on,
 )
 from launcher.findings import Problem, error, warning
 from launcher.launch import Launch
 from launcher.rules.base import rule
-from launcher.rules.vllm_combinations import TEXT_ONLY
+from launcher.rules.vllm_combinations import STATE_AND_ATTENTION, TEXT_ONLY
 from launcher.rules.vllm_conflicts import reads_cached_prefix
 
 VLLM, CUDA = ("vllm",), ("cuda",)
@@ -105,25 +104,25 @@ def lora_dtype(launch: Launch) -> Iterator[Problem]:
 
 
 @rule(
-    "mega-moe",
+    "batch-invariance",
     backends=VLLM,
     platforms=CUDA,
-    versions="vllm>=0.26",
-    source="vllm models/deepseek_v4/nvidia/model.py",
+    versions="vllm>=0.12",
+    source="vllm model_executor/layers/batch_invariant.py, v1/attention/selector.py",
 )
-def mega_moe(launch: Launch) -> Iterator[Problem]:
-    """DeepSeek-V4's MegaMoE backend needs ep, with the same number of experts on each rank."""
-    shape, ranks = launch.language, expert_ranks(launch)
-    if word(launch, "moe-backend") != "deep_gemm_mega_moe" or not (shape and shape.experts):
+def batch_invariance(launch: Launch) -> Iterator[Problem]:
+    """VLLM_BATCH_INVARIANT needs attention that supports it.
+
+    Before 0.20 that backend must be named. From 0.20, linear attention and state-space layers are refused.
+    """
+    if not switched_on(launch, "VLLM_BATCH_INVARIANT"):
         return
-    if shape.model_type != "deepseek_v4" or launch.args.get("enable-eplb"):
-        return
-    if not launch.parallel.ep:
-        why = "needs expert parallelism"
-    elif shape.experts.count % ranks:
-        why = f"cannot share {shape.experts.count} experts equally among {ranks} ranks"
-    else:
-        return
-    yield error(
-        f"the MegaMoE backend {why}", "Let vLLM choose the backend.", {"engine.args.moe-backend": None}
-    )
+    shape, unset = launch.language, {"env.VLLM_BATCH_INVARIANT": None}
+    if launch.runs("vllm<0.20") and not attention_backend(launch) and shape and not shape.mla:
+        key = "env.VLLM_ATTENTION_BACKEND" if launch.runs("vllm<0.13") else "engine.args.attention-backend"
+        message = "in this release VLLM_BATCH_INVARIANT needs the attention backend to be named"
+        yield error(message, "Name one that supports it.", {key: "FLASH_ATTN"})
+    elif launch.runs("vllm>=0.20,<0.36") and shape and shape.model_type in STATE_AND_ATTENTION:
+        yield error(
+            f"the state layers of {shape.model_type} have no batch-invariant mode", "Unset it.", unset
+        )

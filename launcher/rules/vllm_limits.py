@@ -10,6 +10,7 @@ from launcher.backends.vllm.settings import (
     number,
     prefills_whole,
     section,
+    speculation,
     switched_on,
     takes_media,
     whole,
@@ -96,7 +97,7 @@ def batch_tokens(launch: Launch) -> Iterator[Problem]:
         return
     if sequences is None and launch.runs("vllm<0.10") and launch.platform == "cuda":
         sequences = LEAST_DEFAULT_SEQUENCES
-    drafted = whole(section(launch, "speculative-config").get("num_speculative_tokens")) or 0
+    drafted = whole(speculation(launch).get("num_speculative_tokens")) or 0
     each = 1 + drafted if launch.args.get("enable-lora") and launch.runs("vllm>=0.11.1") else 1
     context = served_context(launch)
     if BUDGET in launch.args and context and tokens < context and prefills_whole(launch, context):

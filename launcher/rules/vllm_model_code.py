@@ -44,16 +44,40 @@ def remote_code(launch: Launch) -> Iterator[Problem]:
         )
 
 
+def _own_tokenizer(launch: Launch) -> bool:
+    """Whether the launch may do without a tokenizer of Transformers."""
+    mistral = "tral" in (launch.spec.model.path or "").lower()
+    return mistral or bool(launch.args.keys() & {"tokenizer-mode", "skip-tokenizer-init"})
+
+
 @rule("transformers-version", backends=("vllm",), source=SOURCE)
 def transformers_version(launch: Launch) -> Iterator[Problem]:
     """Transformers must know the model's type: "Transformers does not recognize this architecture".
 
     vLLM 0.9 also clashes with Transformers from 4.54: "'aimv2' is already used by a Transformers config".
-    Both are checked only where the release of Transformers is known.
+    Before 0.12 it needs Transformers 4, and from 0.24 Transformers 5.
+    All are checked only where the release of Transformers is known.
     """
     if launch.runs("vllm>=0.9,<0.10.0rc0") and launch.runs("transformers>=4.54"):
         message = "vLLM 0.9 registers the config aimv2 as it starts, and Transformers has it from 4.54"
         yield error(message, "Install Transformers 4.53.", {"versions.transformers": "4.53.3"})
+    elif (
+        launch.runs("vllm<0.12.0rc0") and launch.runs("transformers>=5.0.0rc0") and not _own_tokenizer(launch)
+    ):
+        message = "this vLLM reads all_special_tokens_extended of the tokenizer, which Transformers 5 removed"
+        yield error(
+            message,
+            "Install Transformers 4.",
+            {"versions.transformers": "4.57.1"},
+            {"versions.transformers": "4.53.3"},
+        )
+    elif (
+        launch.runs("vllm>=0.24,<1")
+        and launch.runs("transformers<5.0.0rc0")
+        and "vllm" not in launch.versions.assumed
+    ):
+        message = "vLLM needs Transformers 5 from 0.24"
+        yield error(message, "Install the release that vLLM asks for.", {"versions.transformers": "5.16.1"})
     shape = launch.language
     if not shape or shape.own_code or launch.model.guessed:
         return

@@ -131,3 +131,20 @@ def chip_unsupported(launch: Launch) -> Iterator[Problem]:
         return
     device = launch.hardware.device.name
     yield error(f"this release's builds have no kernels for {device} (compute capability {chip})", fix)
+
+
+@rule(
+    "device-uuid",
+    backends=("vllm",),
+    platforms=("cuda",),
+    versions="vllm>=0.6.3,<0.24",
+    source="vllm platforms/interface.py, device_id_to_physical_device_id",
+)
+def device_uuid(launch: Launch) -> Iterator[Problem]:
+    """Before 0.24, vLLM reads CUDA_VISIBLE_DEVICES as whole numbers, and stops at a GPU's or a MIG UUID."""
+    if launch.spec.env.get("CUDA_VISIBLE_DEVICES", "").startswith(("GPU-", "MIG-")):
+        yield error(
+            "this release cannot read a UUID in CUDA_VISIBLE_DEVICES",
+            "Name the device by its index, or give it to a container and unset the variable.",
+            {"env.CUDA_VISIBLE_DEVICES": None},
+        )

@@ -77,6 +77,13 @@ EXTRAS = [
     "--enforce-eager",
     "--enable-log-outputs",
     "-cc.level=3",
+    "--no-enable-chunked-prefill",
+    "--spec-method ngram",
+    "--per-request-spec-decode-metrics summary",
+    "--numa-bind-nodes 0",
+    "--return-sampling-mask",
+    "--profiler-config.profiler=torch",
+    "--enable-per-request-metrics --disable-log-stats",
     *(f"-cc.cudagraph_mode={mode}" for mode in ("FULL", "PIECEWISE", "FULL_DECODE_ONLY")),
     *(
         f"--speculative-config {shlex.quote(json.dumps(config))}"

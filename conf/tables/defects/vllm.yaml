@@ -186,3 +186,16 @@
   fix: Keep the cache in the model's dtype.
   options: [{engine.args.kv-cache-dtype: null}]
   source: https://github.com/vllm-project/vllm/issues/23832
+
+- code: hybrid-kv-scales
+  versions: ">=0.11,<0.19"
+  severity: warning
+  backends: [vllm]
+  platforms: [cuda]
+  when: {language.hybrid: true, args.calculate-kv-scales: true, args.kv-cache-dtype: {matches: ^fp8}}
+  message: >-
+    a hybrid model's cache scales are measured with its state not yet set, which is reported to corrupt
+    the output; from 0.19 vLLM ignores the flag for such models
+  fix: Drop --calculate-kv-scales.
+  options: [{engine.args.calculate-kv-scales: null}]
+  source: https://github.com/vllm-project/vllm/issues/37554

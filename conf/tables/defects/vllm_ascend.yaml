@@ -301,3 +301,39 @@
   when: {<<: *hybrid_mtp_cached, hardware.device.series: 310P}
   message: with MTP and prefix caching, hybrid models are reported to garble their text on the 310P
   source: https://github.com/vllm-project/vllm-ascend/issues/17338
+
+- code: ascend-lora-with-graphs
+  versions: ">=0.9.0rc1,<0.9.1rc2"
+  severity: error
+  backends: [vllm]
+  when:
+    args.enable-lora: true
+    args.enforce-eager: false
+    args.compilation-config: false
+    spec.env.VLLM_USE_V1: "1"
+  message: this release cannot trace the LoRA operators for ACL graphs, so the workers die while compiling
+  fix: Run eagerly, or use a later release.
+  options: [{engine.args.enforce-eager: true}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/1464
+
+- code: ascend-eagle3-with-graphs
+  versions: "==0.10.0rc1"
+  severity: error
+  backends: [vllm]
+  when: {args.speculative-config.method: eagle3, args.enforce-eager: false, args.compilation-config: false}
+  message: EAGLE-3 fails under this release's default ACL graphs
+  fix: Run eagerly, or use a later release.
+  options: [{engine.args.enforce-eager: true}]
+  source: https://github.com/vllm-project/vllm-ascend/issues/2481
+
+- code: ascend-one-wide-head
+  versions: ">=0.13.0rc1,<0.24"
+  severity: warning
+  backends: [vllm]
+  when: {language.model_type: qwen3_next, parallel.tp: ">=16"}
+  message: >-
+    from tp 16 a rank has one query head for its key-value head, which the fused attention operator is
+    documented not to run at a head size of 256
+  fix: Use a tp of at most 8.
+  options: [{parallel.tp: 8}]
+  source: vllm-ascend docs/source/tutorials/models/Qwen3-Next.md

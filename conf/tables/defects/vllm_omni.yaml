@@ -92,3 +92,13 @@
   fix: Keep only one of them, or use vllm-omni 0.18 or later.
   options: *without_fp8
   source: https://github.com/vllm-project/vllm-omni/pull/1473
+
+- code: omni-teacache-ulysses
+  versions: "==0.18.0rc1"
+  severity: error
+  backends: [vllm-omni]
+  when: {spec.model.family: qwen-image, parallel.ulysses: ">1", args.cache-backend: tea_cache}
+  message: TeaCache goes round the module that splits the sequence, so requests fail with Ulysses
+  fix: Keep one of them, or use vllm-omni 0.18.0 or later.
+  options: [{engine.args.cache-backend: null}]
+  source: https://github.com/vllm-project/vllm-omni/issues/2092

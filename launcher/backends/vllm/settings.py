@@ -6,6 +6,7 @@ from launcher.launch import Launch
 
 FULL_MODES = ("FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE")
 V0_CHUNKS_ABOVE = 32768
+SPECULATIVE_FLAGS = {"spec-method": "method", "spec-model": "model", "spec-tokens": "num_speculative_tokens"}
 
 
 def number(launch: Launch, flag: str) -> int | None:
@@ -25,6 +26,12 @@ def section(launch: Launch, flag: str) -> dict[str, Any]:
     """The value of a flag that takes JSON."""
     value = launch.args.get(flag)
     return value if isinstance(value, dict) else {}
+
+
+def speculation(launch: Launch) -> dict[str, Any]:
+    """--speculative-config, with the fields that its short flags give."""
+    short = {field: launch.args[flag] for flag, field in SPECULATIVE_FLAGS.items() if flag in launch.args}
+    return section(launch, "speculative-config") | short
 
 
 def switched_on(launch: Launch, variable: str) -> bool:
