@@ -7,6 +7,7 @@ from msgspec import Struct
 
 # Stands inside a word or value for the part that only running the script would reveal.
 UNKNOWN = "<unknown>"
+ANY_VARIABLE = "*"
 
 
 class Command(Struct, frozen=True):
@@ -17,6 +18,7 @@ class Command(Struct, frozen=True):
     line: int = 1
     notes: tuple[str, ...] = ()
     versions: dict[str, str] = {}  # from an image's tag, by `versions` key
+    env_unread: bool = False  # a file that was not found may have set any other variable
 
 
 class Written(Struct, frozen=True):
@@ -31,6 +33,7 @@ class Written(Struct, frozen=True):
     notes: tuple[str, ...] = ()  # what could not be read
     problems: tuple[str, ...] = ()  # faults met while reading that certainly stop the engine
     complete: bool = True  # False when something unread could change the verdict
+    unknown_env: tuple[str, ...] = ()  # variables whose value is not known, or ANY_VARIABLE
 
 
 class Reading(Struct, frozen=True):

@@ -59,13 +59,22 @@ def case_for(point: Point, request: Config) -> Case:
 
 def problems(launch: Launch) -> Iterator[tuple[str, Problem]]:
     """Every rule's reports, by code, with no fix tried."""
-    unsure = launch.written is not None and not launch.written.complete
+    incomplete = launch.written is not None and not launch.written.complete
     for rule in rules_for(launch):
         for problem in rule.check(launch):
+            unsure = incomplete or _unread_variable_may_mend(launch, problem)
             if unsure and problem.severity == "error" and rule.topic not in ("flags", "assumptions"):
                 message = f"{problem.message} (unless the part of the command that was not read changes this)"
                 problem = replace(problem, severity="warning", message=message)
             yield rule.code, problem
+
+
+def _unread_variable_may_mend(launch: Launch, problem: Problem) -> bool:
+    return any(
+        key.startswith("env.") and value is not None and launch.may_set(key.removeprefix("env."))
+        for changes in problem.options
+        for key, value in changes.items()
+    )
 
 
 def launch_of(case: Case, mode: Mode) -> Launch:

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from packaging.version import Version
 
+from launcher.command import ANY_VARIABLE
+
 if TYPE_CHECKING:
     from launcher.command import Written
     from launcher.facts.hardware import Hardware
@@ -78,6 +80,11 @@ class Launch:
         package, bounds = parse_span(span)
         version = self.versions.known.get(package)
         return version is not None and all(COMPARISONS[sign](version, edge) for sign, edge in bounds)
+
+    def may_set(self, variable: str) -> bool:
+        """Whether a pasted script may give the variable a value that could not be read."""
+        unknown = self.written.unknown_env if self.written else ()
+        return variable not in self.spec.env and (variable in unknown or ANY_VARIABLE in unknown)
 
     def deciding(self, reason: str, spec: RunSpec | None = None) -> Launch:
         """This launch with a changed spec, and the note that announces the change."""

@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from launcher.backends import backend_named
-from launcher.command import UNKNOWN, Command
+from launcher.command import ANY_VARIABLE, UNKNOWN, Command
 from launcher.config.aliases import lifted, with_changes
 from launcher.config.compose import Point, config_of
 from launcher.config.edit import merged, value_at
@@ -46,6 +46,8 @@ def _without_stray_keys(command: Command) -> Command:
 
 
 def _reader(command: Command) -> str | None:
+    if any(word.partition("=")[0] in ("-h", "--help") for word in command.argv):
+        return None
     return next((name for name in READERS if backend_named(name).recognises(command)), None)
 
 
@@ -67,7 +69,8 @@ def _case(command: Command, backend: str, point: Point) -> Case:
     if point.choices.get("parallel"):
         config = with_changes(config | {"parallel": base["parallel"]}, {})
     config = merged(config, {"model": {"name": value_at(config, "model.path") or "unknown"}})
-    written = replace(reading.written, notes=(*notes, *reading.written.notes))
+    unknown_env = (*(name for name in command.env if name not in env), *[ANY_VARIABLE] * command.env_unread)
+    written = replace(reading.written, notes=(*notes, *reading.written.notes), unknown_env=unknown_env)
     return Case(to_spec(config), asked.overrides, written)
 
 

@@ -83,6 +83,12 @@ MODELS = {
         "linear_value_head_dim": 128,
         "mamba_ssm_dtype": "float32",
     },
+    "internvl": {
+        "architectures": ["InternVLChatModel"],
+        "model_type": "internvl_chat",
+        "auto_map": {"AutoConfig": "configuration.Config"},
+        "llm_config": QWEN2,
+    },
     "gpt-oss": QWEN3_MOE | {"architectures": ["GptOssForCausalLM"], "model_type": "gpt_oss"},
     "deepseek": DEEPSEEK,
     "deepseek-sparse": DEEPSEEK

@@ -45,6 +45,7 @@ MODELS = {
     "deep": MOE | {"num_hidden_layers": 94},
     "long": DENSE | {"max_position_embeddings": 131072},
     "longest": DENSE | {"max_position_embeddings": 262144},
+    "llama": DENSE | {"architectures": ["LlamaForCausalLM"], "model_type": "llama"},
     "next": DENSE | {"model_type": "qwen3_next"},
     "vision": DENSE | {"architectures": ["Qwen2_5_VLForConditionalGeneration"], "model_type": "qwen2_5_vl"},
     "awq": DENSE | {"quantization_config": {"quant_method": "awq", "bits": 4}},
@@ -127,7 +128,7 @@ CASES = [
     ),
     case(
         "eagle3-with-graphs",
-        {"release": "0.10.0rc1", "flags": EAGLE3},
+        {"model": "llama", "release": "0.10.0rc1", "flags": EAGLE3},
         {"flags": f"{EAGLE3} --enforce-eager"},
     ),
     case(

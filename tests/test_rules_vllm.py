@@ -203,6 +203,7 @@ REFUSED = [
     ("dcp-prefix-cache", "deepseek 0.11.0 B200 -tp 8 -dcp 8 --enforce-eager", "B200", f"B200 {UNCACHED}"),
 ]
 WARNED = [
+    ("dcp-flashinfer-default", "qwen3-moe 0.16.0 B200 -tp 8 -dcp 2", "0.16.0", "0.20.0"),
     ("moe-backend", "qwen3-moe 0.30.0 H200 --moe-backend marlin", "0.30.0", "0.33.0"),
     ("state-blocks", "qwen3.5 0.35.0 H100 --gpu-memory-utilization 0.25", "0.25", "0.9"),
     ("context-too-long", "llama 0.30.0 L4 VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 --max-model-len 64K", "64K", "8K"),

@@ -89,8 +89,18 @@ def _assumed(spec: RunSpec, why: str) -> ModelFacts:
         if like and (config := _shipped().get(like.lower())):
             facts = _facts(read_config(config), f"that of {like}", spec)
             note = f"{why}, so the shape of {like} is assumed"
-            return replace(facts, family=None, notes=(note,), guessed=like != name)
+            guessed = like != name or _likely_converted(facts, spec)
+            return replace(facts, family=None, notes=(note,), guessed=guessed)
     return ModelFacts(notes=(f"{why}, so {SKIPPED}",))
+
+
+def _likely_converted(published: ModelFacts, spec: RunSpec) -> bool:
+    """A converted checkpoint often keeps the name: FP8 is widened for Ascend, or a flag names the format."""
+    stored = published.language and published.language.quantization
+    method, named = stored.method if stored else None, spec.engine.quantization
+    if spec.platform.name == "npu":
+        return method == "fp8" and not named
+    return bool(published.language) and named not in (None, method, "fp8", "bitsandbytes")
 
 
 def _from_given(path: Path, spec: RunSpec) -> ModelFacts:

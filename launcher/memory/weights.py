@@ -3,6 +3,7 @@
 import re
 from math import ceil
 
+from launcher.backends.vllm.settings import copies_towers
 from launcher.facts.fields import count, section
 from launcher.facts.shape import Tower
 from launcher.memory.cache import attention_layers
@@ -125,7 +126,7 @@ def towers_gib(engine: Engine, *towers: Tower | None) -> float:
     tp, total = engine.parallel.tp, 0.0
     for tower in towers:
         if tower and tower.hidden and tower.layers:
-            copied = engine.args.get("mm-encoder-tp-mode") == "data" or (tower.heads or tp) % tp
+            copied = copies_towers(engine.args) or (tower.heads or tp) % tp
             number = (
                 tower.layers * tower.hidden * (4 * tower.hidden + 2.5 * (tower.width or 4 * tower.hidden))
             )

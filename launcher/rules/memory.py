@@ -19,6 +19,8 @@ def _demands(launch: Launch) -> tuple[Demand, ...]:
     hardware = launch.hardware
     if launch.parallel.auto or hardware.absent or not hardware.device.memory_gib:
         return ()
+    if launch.args.get("data-parallel-size-local") == 0:  # only the API server runs here
+        return ()
     memory = launch.memory
     return memory.demands if memory and not memory.unmodelled else ()
 

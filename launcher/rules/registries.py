@@ -146,7 +146,7 @@ def _unregistered(launch: Launch, flag: str, catalogue: Catalogue) -> Iterator[P
     if history:
         reason, upgrade = when(table, history)
         problem = error(f"{message}: {reason}", "Use a release that has it.", *filter(None, [upgrade]))
-    if launch.platform == "npu" or launch.backend == "vllm-omni":
+    if launch.platform == "npu" or launch.backend == "vllm-omni" or launch.spec.env.get("VLLM_PLUGINS"):
         problem = replace(
             problem, severity="warning", message=f"{problem.message} (unless the plugin adds it)"
         )

@@ -15,12 +15,13 @@ from launcher.backends.vllm.settings import (
 )
 from launcher.backends.vllm.support import lacks
 from launcher.facts.shape import LanguageShape
-from launcher.findings import Changes, Problem, error
+from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
 from launcher.rules.base import rule
 
 WITHOUT_MTP = ("llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "gpt_oss")
 NOT_A_PLAIN_DRAFT = re.compile(r"eagle|medusa|mtp|nextn|specul|accelerator|ngram|suffix", re.I)
+PLAIN_DRAFT = re.compile(r"^[\w-]+/[\w.-]+$|\d[bm]\b", re.I)  # a hub id, or a name with a size
 MTP_CLASS = {
     "deepseek_v3": "DeepSeekMTPModel",
     "deepseek_v32": "DeepSeekMTPModel",
@@ -100,7 +101,11 @@ def speculative_unsupported(launch: Launch) -> Iterator[Problem]:
     method, draft = str(config.get("method") or ""), str(config.get("model") or "")
     other_model = draft not in ("", launch.spec.model.path) and not NOT_A_PLAIN_DRAFT.search(draft)
     mtp = shape is not None and method.endswith("mtp")
+    report = error
     if launch.runs("vllm>=0.10,<0.15") and (method == "draft_model" or (other_model and not method)):
+        # Without a method the draft's own config decides, and it may hold MTP layers or Medusa heads.
+        plain = shape and shape.model_type in WITHOUT_MTP and PLAIN_DRAFT.search(draft)
+        report = error if method or plain else warning
         why = "this release has none with a plain draft model, only with EAGLE, MTP, Medusa or n-grams"
     elif shape and mtp and not draft and shape.model_type in WITHOUT_MTP:
         why = f"{shape.model_type} has no MTP layers"
@@ -108,7 +113,7 @@ def speculative_unsupported(launch: Launch) -> Iterator[Problem]:
         why = f"the draft inherits pp {pp}, and its class has no pipeline parallelism in this release"
     else:
         return
-    yield error(f"speculative decoding cannot start: {why}", "Turn it off.", _no_speculation(launch))
+    yield report(f"speculative decoding cannot start: {why}", "Turn it off.", _no_speculation(launch))
 
 
 @rule(

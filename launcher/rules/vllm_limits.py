@@ -23,6 +23,7 @@ from launcher.launch import Launch
 from launcher.memory.result import GIB
 from launcher.rules.base import rule
 
+ALLOW_LONG = "VLLM_ALLOW_LONG_MAX_MODEL_LEN"
 BUDGET = "max-num-batched-tokens"
 SMALL_BUDGET = 2048
 LEAST_DEFAULT_SEQUENCES = 128
@@ -77,10 +78,12 @@ def context_too_long(launch: Launch) -> Iterator[Problem]:
         return
     message = f"a context of {asked} is past the {allowed} that the model's config allows"
     fix, option = "Lower it, or add rope scaling with --hf-overrides.", {"engine.max_model_len": allowed}
-    if switched_on(launch, "VLLM_ALLOW_LONG_MAX_MODEL_LEN"):
+    if switched_on(launch, ALLOW_LONG):
         yield warning(f"{message}; it starts, and a request that long can kill the engine", fix, option)
     else:
-        yield (warning if launch.model.guessed else error)(message, fix, option)
+        other_config = word(launch, "config-format") == "mistral"  # vLLM then reads params.json
+        unsure = launch.model.guessed or other_config or launch.may_set(ALLOW_LONG)
+        yield (warning if unsure else error)(message, fix, option)
 
 
 @rule("batch-tokens", backends=("vllm",), source="vllm config/scheduler.py, verify_max_model_len")

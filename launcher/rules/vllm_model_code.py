@@ -35,6 +35,9 @@ def remote_code(launch: Launch) -> Iterator[Problem]:
     shape = launch.language
     if not (shape and shape.own_code and shape.model_type in OWN_CODE_ONLY) or launch.model.guessed:
         return
+    own_tokenizer = shape.config.get("model_type") == "internlm2"
+    if shape.model_type == "internvl_chat" and launch.runs("vllm<0.9.2") and not own_tokenizer:
+        return  # these releases have a config class of their own for it
     replaced = launch.args.keys() & {"tokenizer", "tokenizer-mode", "skip-tokenizer-init"}
     if not (launch.args.get("trust-remote-code") or replaced):
         yield error(

@@ -106,7 +106,7 @@ def _node_faults(launch: Launch) -> Iterator[Fault]:
     if (
         follows
         and launch.written
-        and not launch.args.get("headless")
+        and not (launch.args.get("headless") or number(launch, "api-server-count") == 0)
         and word(launch, EXECUTOR) in ("", "mp")
     ):
         yield f"node {rank} holds only workers, so it needs --headless", _flags(headless=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from math import ceil, gcd
 
-from launcher.backends.vllm.settings import takes_media, uses_mla, whole, word
+from launcher.backends.vllm.settings import copies_towers, takes_media, uses_mla, whole
 from launcher.backends.vllm.support import lacks
 from launcher.findings import Changes, Problem, error, warning
 from launcher.launch import Launch
@@ -99,7 +99,7 @@ def tp_vision_heads(launch: Launch) -> Iterator[Problem]:
     shape, tp = launch.language, launch.parallel.tp
     if not (shape and shape.vision and SPLIT_TOWERS.match(shape.model_type)):
         return
-    if word(launch, "mm-encoder-tp-mode") == "data" or not takes_media(launch, "image", "video"):
+    if copies_towers(launch.args) or not takes_media(launch, "image", "video"):
         return
     heads, width = shape.vision.heads, shape.vision.width if shape.model_type.startswith("qwen") else None
     what = f"{heads} heads" if heads and heads % tp else f"width of {width}" if width and width % tp else None

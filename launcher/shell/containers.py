@@ -16,6 +16,10 @@ TAKES_VALUE = all_but(
 IMAGE = re.compile(
     r"(?:^|/)vllm-(openai|ascend|omni)[\w-]*(?::v?(\d+\.\d+\.\d+(?:\.\d+)?(?:rc\d+|\.post\d+)?)|[:@]|$)"
 )
+REQUIREMENT = re.compile(
+    r"(vllm(?:[-_](?:ascend|omni))?)(?:\[.*\])?(?:==(\d+\.\d+\.\d+(?:rc\d+)?)|([<>=~].*))?"
+)
+ENV_FILE = "ENV_FILE"  # stands for the variables of a file that was not found
 IMAGE_PACKAGES = {"openai": "vllm", "ascend": "vllm_ascend", "omni": "vllm_omni"}
 
 
@@ -43,6 +47,8 @@ class Containers:
         else:
             inside = _started(target, argv, options, env, call.place)
             self.named |= dict.fromkeys(values(options, "--name"), inside)
+        if ENV_FILE in env:
+            inside = replace(inside, place=replace(inside.place, env_unread=True))
         for folder in values(options, "-w", "--workdir"):
             inside = replace(inside, place=replace(inside.place, folder=inside.place.on_host(folder)))
         return inside
@@ -52,7 +58,7 @@ class Containers:
         for name in values(options, "--env-file"):
             text = self.files.read(call.place.on_host(name))
             if text is None:
-                env["ENV_FILE"] = unknown(
+                env[ENV_FILE] = unknown(
                     "the container's --env-file was not found, so its variables are unknown"
                 )
             entries += [line.strip() for line in (text or "").splitlines()]
@@ -62,6 +68,20 @@ class Containers:
                 passed_on = call.env.get(name) or unknown(f"${name} is not exported by the script")
                 env[name] = Value((text,)) if equals else passed_on
         return env
+
+
+def after_installing(argv: list[str], place: Place) -> Place:
+    """pip inside a container replaces the release that the image's tag gave."""
+    if not (place.versions and "install" in argv and any("pip" in word for word in argv[:3])):
+        return place
+    versions = dict(place.versions)
+    for found in filter(None, map(REQUIREMENT.fullmatch, argv)):
+        package, pinned = found[1].replace("-", "_"), found[2]
+        if pinned:
+            versions[package] = pinned
+        elif found[3] or {"-U", "--upgrade"} & set(argv):
+            versions.pop(package, None)
+    return replace(place, versions=versions)
 
 
 def _started(image: str, argv: list[str], options: Options, env: dict[str, Value], host: Place) -> Call:

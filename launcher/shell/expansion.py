@@ -90,7 +90,7 @@ class Expander:
         value = self._variable(name)
         whole_array = name in "@*" or index in ("@", "*")
         items = list(value.items if whole_array else self._item(value, index))
-        if operator[-1:] in ("-", "=", "+"):
+        if operator[-1:] in ("-", "=", "+") and not self._may_be_set_unread(name):
             from_outside = not self._is_set_here(name)
             is_set = not from_outside and bool("".join(items) if ":" in operator else items)
             self._use(
@@ -157,6 +157,9 @@ class Expander:
         return name in self.state.variables or (
             name[0] in "123456789@*#" and self.state.arguments is not None
         )
+
+    def _may_be_set_unread(self, name: str) -> bool:
+        return self.state.place.env_unread and name.isidentifier() and name not in self.state.variables
 
     def _variable(self, name: str) -> Value:
         arguments = self.state.arguments

@@ -53,9 +53,13 @@ class Place:
     versions: dict[str, str] = field(default_factory=dict)
     mounts: tuple[tuple[str, Path], ...] = ()  # the path inside, and the path on the host
     notes: tuple[str, ...] = ()
+    env_unread: bool = False
 
     def noting(self, *notes: str) -> Place:
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
+    def with_unread_env(self, why: str) -> Place:
+        return replace(self.noting(why), env_unread=True)
 
     def on_host(self, name: str) -> Path:
         for inside, outside in self.mounts:
@@ -108,6 +112,8 @@ def merged(outcomes: list[State], line: int) -> State:
             if ours is None or theirs is None or ours.items != theirs.items:
                 result.variables[name] = unknown(f"${name} {why}")
         result.exported |= other.exported
+        if other.place.env_unread:
+            result.place = replace(result.place.noting(*other.place.notes), env_unread=True)
         if result.arguments != other.arguments:
             result.arguments = None
         if result.place.folder != other.place.folder:

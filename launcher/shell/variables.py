@@ -43,7 +43,7 @@ def declare(words: list[str], expander: Expander) -> None:
         for field in expander.fields(word):
             name, equals, text = field.partition("=")
             if GAP in name:
-                state.place = state.place.noting(
+                state.place = state.place.with_unread_env(
                     f"line {expander.line} sets variables that could not be read"
                 )
             elif equals:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from launcher.shell.expansion import NAME
 from launcher.shell.options import all_but, only, split_options, values
-from launcher.shell.state import Call, Value
+from launcher.shell.state import Call, Value, unknown
 
 CONDA_RUN = only("-n --name -p --prefix --cwd")
 # Which options take a value, and how many plain words come before the command.
@@ -66,7 +66,7 @@ def unwrapped(call: Call) -> Call | None:
     if name == "uv run" and values(options, "-m", "--module"):
         rest = ["python", "-m", *rest]
     if name == "sudo" and env and not values(options, "-E", "--preserve-env"):
-        place = place.noting("sudo without -E usually drops exported variables. They were read as kept")
+        env = dict.fromkeys(env, unknown("sudo without -E usually drops exported variables"))
     if name == "env":
         dropped = (
             env if values(options, "-i", "--", "--ignore-environment") else values(options, "-u", "--unset")

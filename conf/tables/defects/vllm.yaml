@@ -68,7 +68,8 @@
   options: [{parallel.dcp: 1}]
   source: https://github.com/vllm-project/vllm/issues/54300
 
-- code: dcp-flashinfer-output
+- &flashinfer
+  code: dcp-flashinfer-output
   versions: ">=0.13,<0.20"
   severity: warning
   backends: [vllm]
@@ -80,6 +81,16 @@
   fix: Use FlashAttention with piecewise graphs, or a later release.
   options: [{engine.args.attention-backend: FLASH_ATTN, engine.cudagraph_mode: PIECEWISE}]
   source: https://github.com/vllm-project/vllm/issues/36503
+
+# Data-centre Blackwell takes FlashInfer without being asked.
+- <<: *flashinfer
+  code: dcp-flashinfer-default
+  when:
+    parallel.dcp: ">1"
+    language.mla: false
+    hardware.device.capability: [10.0, 10.3]
+    args.attention-backend: false
+    args.attention-config.backend: false
 
 - code: cpu-pp-eager
   versions: ">=0.30,<0.33"

@@ -13,6 +13,7 @@
     parallel.ulysses: 1
     parallel.ring: 1
     args.num-pipeline-patch: {not: 1}
+    args.warmup-steps: {not: ">=4"}  # such a warm-up may cover every step
   options: [{versions.xfuser: "0.7.0"}]
 
 - code: xdit-sd3-pipefusion-cache

@@ -43,6 +43,8 @@ def entry_point(argv: Sequence[str]) -> tuple[str, list[str]] | None:
         while words and words[0].startswith("-"):
             words = words[2:] if words[0] in ("-W", "-X") else words[1:]
     if words and SERVER.search(words[0]):
+        if "openai" not in words[0]:  # the demo server has its own name for one flag
+            words = [re.sub(r"^--log[-_]level\b", "--uvicorn-log-level", word) for word in words]
         return "api_server", words[1:]
     tool = CLI_MODULES.get(words[0], PurePath(words[0]).name) if words else ""
     return (tool, words[2:]) if tool in ("vllm", "vllm-omni") and words[1:2] == ["serve"] else None

@@ -91,6 +91,13 @@ def takes_media(launch: Launch, *kinds: str) -> bool:
     return not launch.args.get("language-model-only") and any(count != 0 for count in counts)
 
 
+def copies_towers(args: dict[str, Any]) -> bool:
+    """Whether each rank holds whole media towers. The second flag is the earlier spelling."""
+    return args.get("mm-encoder-tp-mode") == "data" or bool(
+        args.get("enable-multimodal-encoder-data-parallel")
+    )
+
+
 def expert_ranks(launch: Launch) -> int:
     """The ranks that share the experts: whole ones with ep, else a slice of each."""
     parallel = launch.parallel
