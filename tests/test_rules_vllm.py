@@ -27,6 +27,7 @@ DP_SHARE = "-dp 16 -dpl 8 --data-parallel-address head --headless"
 
 # A launch is "MODEL RELEASE [COUNTx]DEVICE [VARIABLE=VALUE] FLAGS". The neighbour replaces `old` with `new`.
 REFUSED = [
+    ("pcp-unsupported", f"deepseek 0.30.0 H200 -tp 4 -pcp 2 -ep {NGRAM}", NGRAM, MTP),
     ("hybrid-prefix-cache", "qwen3-next 0.30.0 H200 --no-enable-chunked-prefill", "0.30.0", "0.33.0"),
     ("hybrid-prefix-cache", f"qwen3-next 0.20.0 H200 {CACHED} --no-enable-chunked-prefill", CACHED, UNCACHED),
     ("speculative-config", "llama 0.30.0 H200 --spec-method ngram", "ngram", "ngram --spec-tokens 2"),

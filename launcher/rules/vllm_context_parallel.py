@@ -178,6 +178,7 @@ def _pcp_conflict(launch: Launch) -> str | None:
         ("vllm<0.35", media, "images"),
         ("vllm>=0.26", launch.args.get("enable-lora"), "LoRA"),
         ("vllm<0.30", method, "speculative decoding"),
+        ("vllm<0.33", method in ("ngram", "ngram_gpu", "suffix"), f"speculative decoding by {method}"),
         ("vllm>=0.30", shape and parallel.dcp > 1 and not shape.sparse_mla, "dcp, unless the MLA is sparse"),
         ("vllm>=0.30", parallel.dcp > 1 and word(launch, "dcp-comm-backend") == "a2a", "the a2a exchange"),
     )

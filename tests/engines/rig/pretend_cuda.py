@@ -6,6 +6,7 @@ Its CPU platform would be a wrong judge: that turns graphs off and accepts more 
 import os
 import sys
 import types
+from unittest import mock
 
 import torch
 
@@ -54,7 +55,13 @@ def become(platform):
         supports = f"cutlass_scaled_mm_supports_{number_format}"
         setattr(torch.ops._C, supports, lambda capability, since=since: capability >= since)
     # vLLM inspects each architecture in a new process, to keep CUDA uninitialised: a second import of it all.
-    registry._run_in_subprocess = lambda inspect: inspect()
+    registry._run_in_subprocess = inspect_here
+
+
+def inspect_here(inspect):
+    """On Hopper, importing a state-space layer reads Triton's tuning configs, and Triton is not installed."""
+    with mock.patch.dict(MACHINE, capability=[8, 0]):
+        return inspect()
 
 
 def use_machine(request):
