@@ -8,6 +8,8 @@ from msgspec import Struct
 # Stands inside a word or value for the part that only running the script would reveal.
 UNKNOWN = "<unknown>"
 ANY_VARIABLE = "*"
+# Ends a note about a value that was assumed, and that may well be another.
+DOUBTED = ", though a file that was not read may set it"
 
 
 class Command(Struct, frozen=True):
@@ -18,6 +20,7 @@ class Command(Struct, frozen=True):
     line: int = 1
     notes: tuple[str, ...] = ()
     versions: dict[str, str] = {}  # from an image's tag, by `versions` key
+    host_names: dict[str, str] = {}  # for each path mounted into a container, its folder's name outside
     env_unread: bool = False  # a file that was not found may have set any other variable
 
 

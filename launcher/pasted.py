@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace as replace_point
+from pathlib import PurePath
 from typing import get_args
 
 from msgspec.structs import replace
 
 from launcher.backends import backend_named
-from launcher.command import ANY_VARIABLE, UNKNOWN, Command
+from launcher.command import ANY_VARIABLE, DOUBTED, UNKNOWN, Command
 from launcher.config.aliases import lifted, with_changes
 from launcher.config.compose import Point, config_of
 from launcher.config.edit import merged, value_at
@@ -69,9 +70,21 @@ def _case(command: Command, backend: str, point: Point) -> Case:
     if point.choices.get("parallel"):
         config = with_changes(config | {"parallel": base["parallel"]}, {})
     config = merged(config, {"model": {"name": value_at(config, "model.path") or "unknown"}})
+    config = _with_host_name(config, command)
     unknown_env = (*(name for name in command.env if name not in env), *[ANY_VARIABLE] * command.env_unread)
-    written = replace(reading.written, notes=(*notes, *reading.written.notes), unknown_env=unknown_env)
+    complete = reading.written.complete and not any(note.endswith(DOUBTED) for note in notes)
+    written = replace(
+        reading.written, notes=(*notes, *reading.written.notes), complete=complete, unknown_env=unknown_env
+    )
     return Case(to_spec(config), asked.overrides, written)
+
+
+def _with_host_name(config: Config, command: Command) -> Config:
+    """A folder that cannot be read is known by its name, and the one outside a container is the true one."""
+    path = PurePath(value_at(config, "model.path") or "")
+    name = command.host_names.get(str(path), path.name)
+    known = name != path.name and UNKNOWN not in name
+    return merged({"model": {"like": name}}, config) if known else config
 
 
 def _likely_platform(command: Command, point: Point) -> str:

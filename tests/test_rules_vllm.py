@@ -52,7 +52,7 @@ REFUSED = [
     ("quantization-deprecated", "llama 0.14.0 H200 -q fbgemm_fp8", "0.14.0", "0.13.0"),
     ("lora-updates", "llama 0.16.0 H200 VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 -dp 2", "0.16.0", "0.14.0"),
     ("flag-needs", "llama 0.30.0 H200 --numa-bind-nodes 0", "0.30.0", "0.35.0"),
-    ("flag-needs", "llama 0.13.0 H200 --profiler-config.profiler torch", "torch", "cuda"),
+    ("flag-needs", "llama 0.16.0 H200 --profiler-config.profiler torch", "torch", "cuda"),
     ("flag-needs", "llama 0.35.0 H200 --per-request-spec-decode-metrics summary", "summary", "none"),
     ("kv-cache-dtype", "llama 0.28.0 H200 --kv-cache-dtype nvfp4", "H200", "B200"),
     ("kv-cache-dtype", "qwen3-next 0.26.0 H200 --kv-cache-dtype turboquant_k8v4", "0.26.0", "0.27.0"),

@@ -12,7 +12,9 @@ DRAFT = """vllm serve org/model -tp 8 --speculative-config '{"model":"/draft","n
 FOLLOWER = "vllm serve org/model -tp 16 --nnodes 2 --node-rank 1"
 PARSER = "vllm serve org/model --enable-auto-tool-choice --tool-call-parser mine"
 DATA_TOWERS = "--enable-multimodal-encoder-data-parallel"
-REINSTALL = "pip install -U vllm==0.11.0 &&"
+REINSTALL = "pip install -U vllm==0.11.0"
+OLD_IMAGE = "vllm/vllm-openai:v0.10.0"
+BRANCHES = "if [ ${BIG:-0} = 1 ]; then vllm serve m -tp 16; else vllm serve m -tp 2; fi"
 
 
 def cuda(model=None, release="0.19.1", device="H200", devices=8):
@@ -24,6 +26,33 @@ def cuda(model=None, release="0.19.1", device="H200", devices=8):
 ASCEND = "platform=npu platform.device=910C platform.devices=16 versions.vllm_ascend="
 # The machine, a script that works, and the replacement that makes it fail.
 WORKING = [
+    (cuda("llama"), f"source ./absent.sh; {BRANCHES}", "source ./absent.sh", "BIG=1"),
+    (
+        cuda("llama", None),
+        f"docker run -d --name v --entrypoint sh {OLD_IMAGE}; "
+        f"docker exec v {REINSTALL}; docker exec v vllm serve m -dcp 1",
+        REINSTALL,
+        "true",
+    ),
+    (
+        cuda("llama", "0.14.0"),
+        "VLLM_BATCH_INVARIANT=1 VLLM_ATTENTION_BACKEND=FLASH_ATTN vllm serve m",
+        "_BACKEND",
+        "",
+    ),
+    (cuda("llama", "0.24.0"), "VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 vllm serve m -dp 2 --grpc", "--grpc", ""),
+    (
+        cuda("qwen3-next", "0.26.0"),
+        "VLLM_USE_V2_MODEL_RUNNER=1 vllm serve m --kv-cache-dtype turboquant_k8v4",
+        "_V2",
+        "",
+    ),
+    (
+        cuda(release="0.20.0", device="B200"),
+        "vllm serve /m/DeepSeek-R1 -tp 8 -q modelopt_fp4 --moe-backend flashinfer_cutedsl",
+        "-q modelopt_fp4",
+        "",
+    ),
     (cuda("llama"), "H=$(vllm serve --help=all); vllm serve org/model", "org/model", "org/model -tp 3"),
     (cuda("llama"), f"source ./absent.sh; {LONG}", "./absent.sh", "venv/bin/activate"),
     (cuda("llama"), f"[ -f .env ] && . ./.env; {LONG}", ". ./.env", "true"),
@@ -45,9 +74,9 @@ WORKING = [
     ),
     (
         cuda("llama", None),
-        f"docker run --entrypoint sh vllm/vllm-openai:v0.10.0 -c '{REINSTALL} vllm serve m -dcp 1'",
+        f"docker run --entrypoint sh {OLD_IMAGE} -c '{REINSTALL} | tail -1; vllm serve m -dcp 1'",
         REINSTALL,
-        "",
+        "true",
     ),
     (cuda("deepseek", "0.11.0"), DRAFT, '"model":', '"method":"draft_model","model":'),
     (cuda("llama", "0.11.0"), DRAFT, "/draft", "/Llama-3.2-1B"),
@@ -73,3 +102,9 @@ def test_a_working_script_passes_and_its_failing_neighbour_does_not(machine, scr
 def test_internvl_needs_its_own_code_only_once_vllm_drops_its_class():
     assert not codes(check("vllm serve org/model", cuda("internvl", "0.9.1")))
     assert codes(check("vllm serve org/model", cuda("internvl", "0.9.2"))) == {"remote-code"}
+
+
+def test_defaults_and_mounted_names_stay_as_written():
+    script = f"source ./absent.sh; docker run -v /data/Qwen3-8B:/model {IMAGE} /model -tp ${{TP:-4}}"
+    spec = check(script, cuda()).launch.spec
+    assert (spec.model.path, spec.model.like, spec.parallel.tp) == ("/model", "Qwen3-8B", 4)

@@ -89,7 +89,8 @@ def _assumed(spec: RunSpec, why: str) -> ModelFacts:
         if like and (config := _shipped().get(like.lower())):
             facts = _facts(read_config(config), f"that of {like}", spec)
             note = f"{why}, so the shape of {like} is assumed"
-            guessed = like != name or _likely_converted(facts, spec)
+            renamed = model.like and model.like.lower() not in _shipped()
+            guessed = like != name or bool(renamed) or _likely_converted(facts, spec)
             return replace(facts, family=None, notes=(note,), guessed=guessed)
     return ModelFacts(notes=(f"{why}, so {SKIPPED}",))
 

@@ -55,23 +55,17 @@ def hybrid_cache(launch: Launch) -> Iterator[Problem]:
         return
     config = section(launch, "kv-transfer-config")
     unable = config.get("kv_connector") == "LMCacheConnectorV1" and "kv_connector_module_path" not in config
-    kept_on: list[Changes] = []
     if off is True:
         flag = HYBRID_OFF
-    elif unable:
+    elif unable or (config and off is None and launch.runs("vllm<0.22")):
         flag = "kv-transfer-config"
-    elif config and off is None and launch.runs("vllm<0.22"):
-        flag = "kv-transfer-config"
-        if config.get("kv_connector") == "NixlConnector" and launch.runs("vllm>=0.20"):
-            kept_on = [{f"engine.args.{HYBRID_OFF}": False}]
     elif section(launch, "kv-events-config") and launch.runs("vllm<0.20"):
         flag = "kv-events-config"
     else:
         return
     yield error(
         f"--{flag} turns off the hybrid KV cache manager, which {shape.model_type} needs",
-        "Keep the manager on." if kept_on else "Drop the flag.",
-        *kept_on,
+        "Drop the flag. From 0.22, NixlConnector keeps the manager on.",
         {f"engine.args.{flag}": None},
     )
 

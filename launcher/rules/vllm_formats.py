@@ -249,7 +249,10 @@ def _kv_cache_conflict(launch: Launch, dtype: str) -> str | None:
         ),
         (
             "vllm>=0.25,<0.27",
-            dtype.startswith("turboquant") and shape and (shape.hybrid or shape.experts),
+            dtype.startswith("turboquant")
+            and shape
+            and shape.hybrid
+            and "VLLM_USE_V2_MODEL_RUNNER" not in launch.spec.env,
             'this release hands its backend the format auto ("Unknown TurboQuant cache dtype")',
         ),
         ("vllm>=0.21", dtype == "nvfp4" and mla, "no MLA backend reads it"),

@@ -8,7 +8,6 @@ from launcher.backends.vllm.settings import (
     chosen_dtype,
     kv_cache_dtype,
     number,
-    switched_on,
 )
 from launcher.findings import Problem, error, warning
 from launcher.launch import Launch
@@ -115,7 +114,7 @@ def batch_invariance(launch: Launch) -> Iterator[Problem]:
 
     Before 0.20 that backend must be named. From 0.20, linear attention and state-space layers are refused.
     """
-    if not switched_on(launch, "VLLM_BATCH_INVARIANT"):
+    if launch.spec.env.get("VLLM_BATCH_INVARIANT") != "1" or launch.may_set("VLLM_ATTENTION_BACKEND"):
         return
     shape, unset = launch.language, {"env.VLLM_BATCH_INVARIANT": None}
     if launch.runs("vllm<0.20") and not attention_backend(launch) and shape and not shape.mla:

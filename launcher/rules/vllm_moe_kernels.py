@@ -30,7 +30,10 @@ LACKING = {
 
 
 def _format(launch: Launch, shape: LanguageShape) -> str:
-    method = shape.quantization.method if shape.quantization else launch.spec.engine.quantization
+    found = shape.quantization
+    if launch.model.guessed or (found and "moe_quant_algo" in found.config):  # the experts may differ
+        return ""
+    method = found.method if found else launch.spec.engine.quantization
     return "" if method == "mxfp4" and launch.runs("vllm<0.20") else method or "unquantised"
 
 

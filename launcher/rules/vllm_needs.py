@@ -75,7 +75,7 @@ def _needs(launch: Launch) -> tuple[Need, ...]:
             {"mamba-ssm-cache-dtype": "float16"},
         ),
         (
-            ">=0.13",
+            ">=0.16",
             "profiler-config",
             profiler and (profiler.get("profiler") == "torch") != bool(profiler.get("torch_profiler_dir")),
             'both "profiler": "torch" and torch_profiler_dir, or neither',
@@ -124,15 +124,17 @@ def quantization_deprecated(launch: Launch) -> Iterator[Problem]:
 
 def _api_servers(launch: Launch) -> int:
     """From 0.15, `vllm serve` starts one for each dp replica, unless a load balancer is outside."""
-    if launch.written and launch.written.tool == "api_server":
+    module = launch.written and launch.written.tool == "api_server"
+    if (
+        module
+        or launch.args.keys() & {"grpc", "enable-elastic-ep"}
+        or "VLLM_USE_RUST_FRONTEND" in launch.spec.env
+    ):
         return 1
     if (stated := number(launch, "api-server-count")) is not None:
         return stated
-    apart = any(
-        flag.endswith(("-lb", "-rank", "elastic-ep", "headless", "server-count")) for flag in launch.args
-    )
-    rust = "VLLM_USE_RUST_FRONTEND" in launch.spec.env
-    return 1 if apart or rust or launch.runs("vllm<0.15") else launch.parallel.dp
+    apart = any(flag.endswith(("-lb", "-rank", "headless", "server-count")) for flag in launch.args)
+    return 1 if apart or launch.runs("vllm<0.15") else launch.parallel.dp
 
 
 @rule("lora-updates", backends=("vllm",), versions="vllm>=0.9.2", source="vllm entrypoints/cli/serve.py")

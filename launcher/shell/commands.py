@@ -11,7 +11,7 @@ from msgspec import structs
 from launcher.command import UNKNOWN, Command
 from launcher.secrets import is_secret
 from launcher.shell.conditions import holds, whole_number
-from launcher.shell.containers import Containers, after_installing
+from launcher.shell.containers import Containers, follow_install
 from launcher.shell.expansion import Expander
 from launcher.shell.options import only, split_options, values
 from launcher.shell.state import GAP, Budget, Call, Files, Place, State, Value, unknown
@@ -109,7 +109,7 @@ class CommandReader(ABC):
         elif call.argv[0] in ("source", "."):
             self._include(call)
         elif name not in SHELLS or not self._run_shell(call, streams):
-            self.state.place = after_installing(call.argv, self.state.place)
+            follow_install(call.argv, call.place.versions)
             self._write(call, streams)
             self._record(call)
 
@@ -196,7 +196,8 @@ class CommandReader(ABC):
             folder=Path(_shown(str(call.place.folder))),
             line=self.line,
             notes=tuple(dict.fromkeys(map(_shown, notes))),
-            versions=call.place.versions,
+            versions=dict(call.place.versions),
+            host_names={_shown(inside): _shown(outside.name) for inside, outside in call.place.mounts},
             env_unread=call.place.env_unread,
         )
         self.commands.append(command)
@@ -204,12 +205,7 @@ class CommandReader(ABC):
     def _as_on_host(self, word: str, place: Place) -> str:
         """A path inside a container, as the path outside where its file can be read."""
         flag, name = re.findall(r"(?s)^(--[\w-]+=)?(.*)", word)[0]
-        if not (place.mounts and name.startswith("/")):
-            return word
-        path = place.on_host(name)
-        # A folder that cannot be read is known by its name, and the one on the host is the true one.
-        renamed = path.name != Path(name).name and GAP not in str(path)
-        if renamed or self.files.holds(path):
+        if place.mounts and name.startswith("/") and self.files.holds(path := place.on_host(name)):
             return flag + (name if path == Path(name) else str(path.absolute()))
         return word
 

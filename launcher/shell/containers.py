@@ -17,7 +17,7 @@ IMAGE = re.compile(
     r"(?:^|/)vllm-(openai|ascend|omni)[\w-]*(?::v?(\d+\.\d+\.\d+(?:\.\d+)?(?:rc\d+|\.post\d+)?)|[:@]|$)"
 )
 REQUIREMENT = re.compile(
-    r"(vllm(?:[-_](?:ascend|omni))?)(?:\[.*\])?(?:==(\d+\.\d+\.\d+(?:rc\d+)?)|([<>=~].*))?"
+    r"(vllm(?:[-_](?:ascend|omni))?)(?:\[.*\])?(?:==(\d+\.\d+\.\d+(?:\.\d+|rc\d+)?)|([<>=~].*))?"
 )
 ENV_FILE = "ENV_FILE"  # stands for the variables of a file that was not found
 IMAGE_PACKAGES = {"openai": "vllm", "ascend": "vllm_ascend", "omni": "vllm_omni"}
@@ -70,18 +70,16 @@ class Containers:
         return env
 
 
-def after_installing(argv: list[str], place: Place) -> Place:
-    """pip inside a container replaces the release that the image's tag gave."""
-    if not (place.versions and "install" in argv and any("pip" in word for word in argv[:3])):
-        return place
-    versions = dict(place.versions)
+def follow_install(argv: list[str], versions: dict[str, str]) -> None:
+    """pip replaces the release that an image's tag gave. All commands in a container share `versions`."""
+    if not (versions and "install" in argv and any("pip" in word for word in argv[:3])):
+        return
     for found in filter(None, map(REQUIREMENT.fullmatch, argv)):
         package, pinned = found[1].replace("-", "_"), found[2]
         if pinned:
             versions[package] = pinned
         elif found[3] or {"-U", "--upgrade"} & set(argv):
             versions.pop(package, None)
-    return replace(place, versions=versions)
 
 
 def _started(image: str, argv: list[str], options: Options, env: dict[str, Value], host: Place) -> Call:

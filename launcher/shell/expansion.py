@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
+from launcher.command import DOUBTED
 from launcher.shell.conditions import arithmetic
 from launcher.shell.state import GAP, Budget, State, Value, unknown
 from launcher.shell.words import construct_end, with_braces_expanded
@@ -90,14 +91,12 @@ class Expander:
         value = self._variable(name)
         whole_array = name in "@*" or index in ("@", "*")
         items = list(value.items if whole_array else self._item(value, index))
-        if operator[-1:] in ("-", "=", "+") and not self._may_be_set_unread(name):
+        if operator[-1:] in ("-", "=", "+"):
             from_outside = not self._is_set_here(name)
             is_set = not from_outside and bool("".join(items) if ":" in operator else items)
-            self._use(
-                Value((), (f"${name} is taken to be unset when the script starts",))
-                if from_outside
-                else value
-            )
+            doubted = self.state.place.env_unread and name.isidentifier()
+            assumption = f"${name} is taken to be unset{DOUBTED if doubted else ' when the script starts'}"
+            self._use(Value((), (assumption,)) if from_outside else value)
             if operator[-1] == "=" and not is_set:
                 self.state.assign(name, Value((self.text(operand),), tuple(self.notes)))
             if operator[-1] == "+" and is_set and not "".join(items).strip(GAP):
@@ -157,9 +156,6 @@ class Expander:
         return name in self.state.variables or (
             name[0] in "123456789@*#" and self.state.arguments is not None
         )
-
-    def _may_be_set_unread(self, name: str) -> bool:
-        return self.state.place.env_unread and name.isidentifier() and name not in self.state.variables
 
     def _variable(self, name: str) -> Value:
         arguments = self.state.arguments

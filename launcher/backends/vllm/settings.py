@@ -41,7 +41,7 @@ def switched_on(launch: Launch, variable: str) -> bool:
 def attention_backend(launch: Launch) -> str:
     """The backend that the user names, or "" where vLLM chooses."""
     named = word(launch, "attention-backend") or section(launch, "attention-config").get("backend")
-    if not named and launch.runs("vllm<0.14"):
+    if not named and launch.runs("vllm<0.15"):
         named = launch.spec.env.get("VLLM_ATTENTION_BACKEND")
     name = str(named or "").upper().removesuffix("_VLLM_V1")
     return "" if name == "AUTO" else name
