@@ -8,6 +8,7 @@ from test_rules_vllm import MEGA_MOE, judged
 CACHE = "--kv-cache-dtype"
 ROUTED = "--enable-return-routed-experts"
 ELASTIC = "-ep --enable-elastic-ep"
+BALANCED = "-ep --enable-eplb --eplb-config.communicator"
 DSPARK = "--speculative-config.method dspark --speculative-config.num_speculative_tokens 7"
 
 
@@ -34,6 +35,11 @@ DSPARK = "--speculative-config.method dspark --speculative-config.num_speculativ
         ("block-size", "llama 0.9.2 H200 --block-size 8", "H200", "H200 VLLM_USE_V1=0"),
         ("mega-moe", f"deepseek-v4 0.28.0 B200 -tp 4 {MEGA_MOE}", "-tp 4", "-tp 4 -ep"),
         ("speculative-unsupported", f"deepseek-v4 0.28.0 B200 -pp 2 {CACHE} fp8 {DSPARK}", "-pp", "-tp"),
+        ("flag-conflict", "qwen3-next 0.11.0 H200 --cpu-offload-gb 4", "qwen3-next", "llama"),
+        ("flag-conflict", f"qwen3-next 0.20.0 H200 {CACHE} turboquant_k8v4", "0.20.0", "0.21.0"),
+        ("flag-conflict", "qwen-vl 0.28.0 H200 --mm-encoder-attn-backend XFORMERS", "XFORMERS", "TORCH_SDPA"),
+        ("flag-conflict", f"qwen3-moe 0.30.0 H200 -tp 4 {BALANCED} pynccl", "pynccl", "torch_gloo"),
+        ("compilation-config", "llama 0.30.0 H200 -cc.custom_ops+=rms_norm", "=rms", "=+rms"),
         ("flag-conflict", "deepseek 0.7.3 H200 -tp 4 -pp 2 --num-speculative-tokens 1", "4 -pp 2", "8"),
         ("flag-conflict", f"qwen3-moe 0.30.0 H200 -pp 2 {ROUTED}", "-pp", "-tp"),
         ("flag-conflict", f"qwen3-moe 0.30.0 H200 -tp 8 -dcp 2 {ROUTED}", "-dcp 2", ""),

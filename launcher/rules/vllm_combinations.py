@@ -122,7 +122,7 @@ def expandable_segments(launch: Launch) -> Iterator[Problem]:
     source="vllm config/compilation.py, engine/arg_utils.py",
 )
 def compilation_config(launch: Launch) -> Iterator[Problem]:
-    """The compilation config refuses retired fields, unknown graph modes, and sizes that a flag gives too."""
+    """The compilation config refuses retired fields, malformed values, and sizes that a flag gives too."""
     config, key = section(launch, "compilation-config"), "engine.args.compilation-config"
     for field, (since, successor) in RETIRED_FIELDS.items():
         if field in config and launch.runs(f"vllm>={since}"):
@@ -132,6 +132,12 @@ def compilation_config(launch: Launch) -> Iterator[Problem]:
     if isinstance(mode, str) and UNKNOWN not in mode:
         fix = f"Use one of {', '.join(get_args(GraphMode))}."
         yield error(f"there is no graph mode {mode!r}", fix, {f"{key}.cudagraph_mode": None})
+    ops = config.get("custom_ops")
+    for op in ops if isinstance(ops, list) and launch.runs("vllm>=0.11") else ():
+        if isinstance(op, str) and op not in ("all", "none") and not op.startswith(("+", "-", UNKNOWN)):
+            yield error(
+                f"the custom op {op[:80]!r} has no sign", "Put + or - before it.", {f"{key}.custom_ops": None}
+            )
     for flag in ("cudagraph-capture-sizes", "max-cudagraph-capture-size"):
         if flag in launch.args and config.get(flag.replace("-", "_")):
             message = f"--{flag} is also set in --compilation-config"

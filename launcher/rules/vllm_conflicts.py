@@ -17,7 +17,7 @@ from launcher.facts.context import default_context
 from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
 from launcher.rules.base import rule
-from launcher.rules.vllm_combinations import TEXT_ONLY
+from launcher.rules.vllm_combinations import STATE_AND_ATTENTION, TEXT_ONLY
 
 CHUNKED, CACHED, STEPS = "enable-chunked-prefill", "enable-prefix-caching", "num-scheduler-steps"
 ROUTED, ELASTIC = "enable-return-routed-experts", "enable-elastic-ep"
@@ -40,6 +40,10 @@ def _between_flags(launch: Launch) -> tuple[Conflict, ...]:
     )
     piped = on_v0 and launch.platform == "cuda" and launch.parallel.pp > 1
     media = launch.language and launch.language.vision and not args.get("language-model-only")
+    balancer = section(launch, "eplb-config")
+    blocking_exchange = (
+        balancer.get("communicator") in ("torch_nccl", "pynccl") and balancer.get("use_async", True) is True
+    )
     routed, elastic = (launch.platform == "cuda" and args.get(flag) for flag in (ROUTED, ELASTIC))
     return (
         ("<0.6", args.get(CACHED) and chunked, "prefix caching", CHUNKED),
@@ -60,6 +64,13 @@ def _between_flags(launch: Launch) -> tuple[Conflict, ...]:
             "mm-tensor-ipc",
         ),
         (">=0.28", routed and launch.parallel.dcp > 1, "dcp", ROUTED),
+        (">=0.24", blocking_exchange, "an NCCL communicator, unless use_async is false", "eplb-config"),
+        (
+            ">=0.12,<0.35",
+            media and word(launch, "mm-encoder-attn-backend").upper() == "XFORMERS",
+            "XFORMERS",
+            "mm-encoder-attn-backend",
+        ),
         (">=0.17", elastic and not args.get("enable-eplb"), "the load balancer off", ELASTIC),
         (">=0.17", elastic and launch.parallel.pp > 1, "pp", ELASTIC),
         ("<0.5.5", args.get(CACHED) and word(launch, "kv-cache-dtype") == "fp8", "an fp8 KV cache", CACHED),
@@ -109,8 +120,16 @@ def _with_the_model(launch: Launch) -> tuple[Conflict, ...]:
     kind = shape.model_type
     text_only = kind in TEXT_ONLY and shape.architecture.endswith("ForCausalLM")
     windowed = kind in ("mistral", "phi3") and shape.sliding_window and not args.get("disable-sliding-window")
+    hybrid = kind in STATE_AND_ATTENTION and launch.platform == "cuda"
     eagle3 = section(launch, "speculative-config").get("method") == "eagle3"
     return (
+        (">=0.11,<0.18", args.get("cpu-offload-gb") and hybrid, "a hybrid model", "cpu-offload-gb"),
+        (
+            ">=0.20,<0.20.1",
+            word(launch, "kv-cache-dtype").startswith("turboquant") and hybrid,
+            "TurboQuant for a hybrid model",
+            "kv-cache-dtype",
+        ),
         ("<0.7", args.get(CACHED) and windowed, "the model's sliding window", CACHED),
         (
             ">=0.8.5,<0.10.1",

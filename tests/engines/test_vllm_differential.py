@@ -79,6 +79,8 @@ EXTRAS = [
     "-cc.level=3",
     "--no-enable-chunked-prefill",
     "--spec-method ngram",
+    "-cc.custom_ops+=rms_norm",
+    "-ep --enable-eplb --eplb-config.communicator=pynccl",
     "--per-request-spec-decode-metrics summary",
     "--numa-bind-nodes 0",
     "--return-sampling-mask",
