@@ -40,7 +40,7 @@ def _between_flags(launch: Launch) -> tuple[Conflict, ...]:
     )
     piped = on_v0 and launch.platform == "cuda" and launch.parallel.pp > 1
     media = launch.language and launch.language.vision and not args.get("language-model-only")
-    balancer = section(launch, "eplb-config")
+    balancer = section(launch, "eplb-config") if launch.platform == "cuda" and args.get("enable-eplb") else {}
     blocking_exchange = (
         balancer.get("communicator") in ("torch_nccl", "pynccl") and balancer.get("use_async", True) is True
     )
