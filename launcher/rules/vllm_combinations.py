@@ -5,6 +5,7 @@ from typing import get_args
 
 from launcher.backends.vllm.settings import section
 from launcher.command import UNKNOWN
+from launcher.facts.shape import LanguageShape
 from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
 from launcher.rules.base import rule
@@ -24,6 +25,10 @@ GATED_DELTA = ("qwen3_next", "qwen3_5", "qwen3_5_moe")
 STATE_AND_ATTENTION = (*GATED_DELTA, "kimi_linear", "nemotron_h", "jamba", "bamba", "falcon_h1", "zamba2")
 KV_ROLES = ("kv_producer", "kv_consumer", "kv_both")
 HYBRID_OFF = "disable-hybrid-kv-cache-manager"
+
+
+def reads_only_text(shape: LanguageShape | None) -> bool:
+    return bool(shape and shape.model_type in TEXT_ONLY and shape.architecture.endswith("ForCausalLM"))
 
 
 @rule("kv-connector", backends=("vllm",), source="vllm config/kv_transfer.py")

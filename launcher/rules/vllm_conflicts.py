@@ -17,7 +17,7 @@ from launcher.facts.context import default_context
 from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
 from launcher.rules.base import rule
-from launcher.rules.vllm_combinations import STATE_AND_ATTENTION, TEXT_ONLY
+from launcher.rules.vllm_combinations import STATE_AND_ATTENTION, reads_only_text
 
 CHUNKED, CACHED, STEPS = "enable-chunked-prefill", "enable-prefix-caching", "num-scheduler-steps"
 ROUTED, ELASTIC = "enable-return-routed-experts", "enable-elastic-ep"
@@ -118,7 +118,7 @@ def _with_the_model(launch: Launch) -> tuple[Conflict, ...]:
     if not shape or launch.model.guessed:
         return ()
     kind = shape.model_type
-    text_only = kind in TEXT_ONLY and shape.architecture.endswith("ForCausalLM")
+    text_only = reads_only_text(shape)
     windowed = kind in ("mistral", "phi3") and shape.sliding_window and not args.get("disable-sliding-window")
     hybrid = kind in STATE_AND_ATTENTION and launch.platform == "cuda"
     eagle3 = section(launch, "speculative-config").get("method") == "eagle3"
@@ -190,11 +190,14 @@ def _chunks_by_itself(launch: Launch) -> bool:
     shape, args = launch.language, launch.args
     if not shape or launch.model.guessed or launch.runs("vllm<0.5.3") or CHUNKED in args:
         return False
-    plain = shape.model_type in TEXT_ONLY and shape.architecture.endswith("ForCausalLM")
     others = args.keys() & {"speculative-model", "enable-lora", "enable-prompt-adapter", "task"}
     context = launch.spec.engine.max_model_len or default_context(launch, shape) or 0
     unread = "max-model-len" in args
-    return plain and not (shape.sliding_window or others or unread) and context > V0_CHUNKS_ABOVE
+    return (
+        reads_only_text(shape)
+        and not (shape.sliding_window or others or unread)
+        and context > V0_CHUNKS_ABOVE
+    )
 
 
 def reads_cached_prefix(launch: Launch) -> bool:

@@ -49,7 +49,7 @@ def remote_code(launch: Launch) -> Iterator[Problem]:
 
 def _own_tokenizer(launch: Launch) -> bool:
     """Whether the launch may do without a tokenizer of Transformers."""
-    mistral = "tral" in (launch.spec.model.path or "").lower()
+    mistral = "tral" in (launch.spec.model.path or "").lower()  # Mistral, Mixtral, Pixtral and their kin
     return mistral or bool(launch.args.keys() & {"tokenizer-mode", "skip-tokenizer-init"})
 
 
@@ -68,12 +68,7 @@ def transformers_version(launch: Launch) -> Iterator[Problem]:
         launch.runs("vllm<0.12.0rc0") and launch.runs("transformers>=5.0.0rc0") and not _own_tokenizer(launch)
     ):
         message = "this vLLM reads all_special_tokens_extended of the tokenizer, which Transformers 5 removed"
-        yield error(
-            message,
-            "Install Transformers 4.",
-            {"versions.transformers": "4.57.1"},
-            {"versions.transformers": "4.53.3"},
-        )
+        yield error(message, "Install Transformers 4.", {"versions.transformers": "4.57.1"})
     elif (
         launch.runs("vllm>=0.24,<1")
         and launch.runs("transformers<5.0.0rc0")

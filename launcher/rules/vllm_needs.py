@@ -7,7 +7,7 @@ from launcher.command import UNKNOWN
 from launcher.findings import Changes, Problem, error
 from launcher.launch import Launch
 from launcher.rules.base import rule
-from launcher.rules.vllm_combinations import TEXT_ONLY
+from launcher.rules.vllm_combinations import reads_only_text
 
 DEPRECATED_METHODS = {"fbgemm_fp8": ">=0.14", "fp_quant": ">=0.14,<0.31", "experts_int8": ">=0.14,<0.20"}
 LORA_UPDATES = "VLLM_ALLOW_RUNTIME_LORA_UPDATING"
@@ -17,10 +17,8 @@ Need = tuple[str, str, object, str, Changes]
 
 
 def _needs(launch: Launch) -> tuple[Need, ...]:
-    args, shape = launch.args, launch.language
+    args, text_only = launch.args, reads_only_text(launch.language)
     logs_requests = args.get("enable-log-requests") or args.get("disable-log-requests") is False
-    text_only = shape and shape.model_type in TEXT_ONLY and shape.architecture.endswith("ForCausalLM")
-    speculates = speculation(launch)
     balanced = "data-parallel-rank" in args or any("external-lb" in flag for flag in args)
     profiler = section(launch, "profiler-config")
     outputs = section(launch, "structured-outputs-config")
@@ -63,7 +61,7 @@ def _needs(launch: Launch) -> tuple[Need, ...]:
         (
             ">=0.29",
             "per-request-spec-decode-metrics",
-            args.get("per-request-spec-decode-metrics") != "none" and not speculates,
+            args.get("per-request-spec-decode-metrics") != "none" and not speculation(launch),
             "speculative decoding",
             {},
         ),

@@ -19,7 +19,6 @@ IMAGE = re.compile(
 REQUIREMENT = re.compile(
     r"(vllm(?:[-_](?:ascend|omni))?)(?:\[.*\])?(?:==(\d+\.\d+\.\d+(?:\.\d+|rc\d+)?)|([<>=~].*))?"
 )
-ENV_FILE = "ENV_FILE"  # stands for the variables of a file that was not found
 IMAGE_PACKAGES = {"openai": "vllm", "ascend": "vllm_ascend", "omni": "vllm_omni"}
 
 
@@ -40,34 +39,30 @@ class Containers:
         if not rest:
             return None
         target, argv = rest[0], rest[1:]
-        env = self._variables(options, call)
+        env_files = [self.files.read(call.place.on_host(name)) for name in values(options, "--env-file")]
+        env = _variables(options, env_files, call)
         if words[0] == "exec":
             started = self.named.get(target) or Call([], {}, call.place)
             inside = Call(argv, started.env | env, started.place.noting(*call.place.notes))
         else:
             inside = _started(target, argv, options, env, call.place)
-            self.named |= dict.fromkeys(values(options, "--name"), inside)
-        if ENV_FILE in env:
-            inside = replace(inside, place=replace(inside.place, env_unread=True))
+        if None in env_files:
+            why = "the container's --env-file was not found, so its variables are unknown"
+            inside = replace(inside, place=inside.place.with_unread_env(why))
+        self.named |= dict.fromkeys(values(options, "--name"), inside)
         for folder in values(options, "-w", "--workdir"):
             inside = replace(inside, place=replace(inside.place, folder=inside.place.on_host(folder)))
         return inside
 
-    def _variables(self, options: Options, call: Call) -> dict[str, Value]:
-        env, entries = {}, []
-        for name in values(options, "--env-file"):
-            text = self.files.read(call.place.on_host(name))
-            if text is None:
-                env[ENV_FILE] = unknown(
-                    "the container's --env-file was not found, so its variables are unknown"
-                )
-            entries += [line.strip() for line in (text or "").splitlines()]
-        for entry in entries + values(options, "-e", "--env"):
-            name, equals, text = entry.partition("=")
-            if name and not name.startswith("#"):
-                passed_on = call.env.get(name) or unknown(f"${name} is not exported by the script")
-                env[name] = Value((text,)) if equals else passed_on
-        return env
+
+def _variables(options: Options, env_files: list[str | None], call: Call) -> dict[str, Value]:
+    env, entries = {}, [line.strip() for text in env_files for line in (text or "").splitlines()]
+    for entry in entries + values(options, "-e", "--env"):
+        name, equals, text = entry.partition("=")
+        if name and not name.startswith("#"):
+            passed_on = call.env.get(name) or unknown(f"${name} is not exported by the script")
+            env[name] = Value((text,)) if equals else passed_on
+    return env
 
 
 def follow_install(argv: list[str], versions: dict[str, str]) -> None:
