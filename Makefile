@@ -24,7 +24,7 @@ lint: $(READY)
 	$(BIN)/mypy launcher/workers/*.py
 
 docs: $(READY)
-	$(BIN)/python -m launcher.show.rules > docs/rules.md
+	$(BIN)/python -m launcher.cli.show.rules > docs/rules.md
 
 bench: $(READY)
 	$(BIN)/python benchmarks/checking.py

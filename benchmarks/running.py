@@ -8,7 +8,7 @@ from pathlib import Path
 
 from measure import costs, launch, report
 
-from launcher.tables import WORKERS
+from launcher.core.tables import WORKERS
 
 JOB = "model=flux model.path=flux platform=cpu parallel=usp2 image.height=128 image.width=128 image.steps=4"
 

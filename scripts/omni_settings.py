@@ -1,4 +1,4 @@
-"""Print conf/tables/omni_settings.yaml. Run it with an interpreter that holds vLLM-Omni."""
+"""Print conf/tables/vllm_omni/settings.yaml. Run it with an interpreter that holds vLLM-Omni."""
 
 import argparse
 import contextlib

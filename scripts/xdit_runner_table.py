@@ -1,4 +1,4 @@
-"""Write conf/tables/xdit_runner.json: what each release's `xdit` command knows, asked of its own registry.
+"""Write conf/tables/xfuser/runner.json: what each release's `xdit` command knows, asked of its own registry.
 
     .engines/xfuser/bin/python scripts/xdit_runner_table.py CACHE_FOLDER
 
@@ -66,7 +66,7 @@ def main(cache: Path) -> None:
     releases = published("xfuser", FIRST_WITH_RUNNER)
     table = {release: describe(unpacked("xfuser", release, cache)) for release in releases}
     text = json.dumps(table).replace('{"names"', '\n  {"names"').replace('{"attention"', '\n {"attention"')
-    (ROOT / "conf/tables/xdit_runner.json").write_text(text.replace(" \n", "\n") + "\n", encoding="utf-8")
+    (ROOT / "conf/tables/xfuser/runner.json").write_text(text.replace(" \n", "\n") + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

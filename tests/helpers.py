@@ -23,7 +23,7 @@ def cases_of(commands, point):
 
 def check(script, overrides="platform=cuda", folder=Path()):
     """The judgement of `launch check OVERRIDES --script FILE`, for a script with one launch."""
-    from launcher.shell import read_script
+    from launcher.pasted.shell import read_script
 
     (point,) = expand(shlex.split(overrides) if isinstance(overrides, str) else overrides)
     (case,) = cases_of(read_script(script, folder), point)

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from launcher.tables import TABLES
+from launcher.core.tables import TABLES
 
 FOLDER = TemporaryDirectory(prefix="launch-configs-")
 BLOCK_FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]}

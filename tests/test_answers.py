@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from helpers import dry
 
-from launcher.execution.bench import bench_argv
-from launcher.execution.relay import find_event, redacted
+from launcher.backends.vllm.server import bench_argv
+from launcher.schedulers.process.relay import find_event, redacted
 
 LLM = ("model=smollm2", "platform=cpu")
 

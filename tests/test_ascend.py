@@ -5,7 +5,7 @@ import json
 import pytest
 from helpers import check, codes, dry, finding, plan_of
 
-from launcher.rules import all_rules
+from launcher.judge.catalogue import all_rules
 
 DENSE = {
     "architectures": ["Qwen3ForCausalLM"],

@@ -8,10 +8,10 @@ import pytest
 import yaml
 from helpers import check, codes, dry, plan_of
 
+from launcher.cli.show.plan import script_of
 from launcher.config.compose import expand, groups
 from launcher.config.export import config_file, overrides_of
 from launcher.judge import Policy, case_for, judge
-from launcher.show.plan import script_of
 
 LAUNCHES = [
     "model=flux platform=npu parallel=usp2_ring2 +engine.args.max_sequence_length=256",

@@ -8,10 +8,10 @@ from helpers import check, codes, dry, finding, plan_of
 from language_models import config_file
 
 from launcher.backends import vllm
-from launcher.backends.flags import parse_flags
-from launcher.errors import UsageError
+from launcher.backends.shared.flags import parse_flags
+from launcher.core.errors import UsageError
+from launcher.core.plan import ADDRESS, HEAD
 from launcher.facts.flags import flag_table
-from launcher.plan import ADDRESS, HEAD
 
 R1 = "model=deepseek-r1 platform=cuda"
 SMOL = "vllm serve HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -162,7 +162,7 @@ def test_a_rehearsal_keeps_every_kind_of_layer(model, layout, smaller):
 def test_a_key_travels_in_the_environment_and_is_never_shown():
     judgement = check(f"{SMOL} --api-key=sesame-open --served-model-name a b")
     plan = plan_of(judgement)
-    assert "sesame-open" not in repr((plan, judgement.launch.written, judgement.launch.spec))
+    assert "sesame-open" not in repr((plan, judgement.launch.pasted, judgement.launch.spec))
     assert "VLLM_API_KEY" in plan.processes[0].env
     assert (plan.server.model, plan.server.host) == ("a", "0.0.0.0")
 

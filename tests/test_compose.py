@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from launcher.config.compose import config_of, expand
 from launcher.config.overrides import override_text
 from launcher.config.schema import to_spec
-from launcher.errors import UsageError
+from launcher.core.errors import UsageError
 
 
 def specs(*words, folders=(), sweep=False):

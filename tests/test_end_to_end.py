@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from launcher.tables import CONF, WORKERS
+from launcher.core.tables import CONF, WORKERS
 
 pytestmark = pytest.mark.slow
 SMALL = ("platform=cpu", "image.height=112", "image.width=144", "image.steps=2")

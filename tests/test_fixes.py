@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from launcher.config.compose import expand
-from launcher.fixes.search import TRIALS_IN_ALL
 from launcher.judge import Policy, case_for, judge
-from launcher.shell import read_script
+from launcher.judge.fixes.search import TRIALS_IN_ALL
+from launcher.pasted.shell import read_script
 
 MODELS = ["flux", "qwen-image", "sd3", "qwen3-omni", "deepseek-r1", "deepseek-r1-w4a16", "qwen2.5-vl-72b"]
 PARTS = ["T4", "RTX-4090", "L40S", "A100-80GB", "H100", "H200", "GB10", "310P", "910B4", "910B2", "950PR"]

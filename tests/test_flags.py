@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from launcher.backends.flags import parse_flags, render_flags
+from launcher.backends.shared.flags import parse_flags, render_flags
 from launcher.facts.flags import flag_table
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from launcher.execution.records import FORMAT
+from launcher.runs.records import FORMAT
 
 
 @pytest.mark.parametrize("written_as", range(1, FORMAT + 1))

@@ -3,12 +3,12 @@ from helpers import check, codes, dry, finding, plan_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from launcher.cli.show.rules import reference
 from launcher.config.compose import groups
-from launcher.execution.run import planned
+from launcher.core.tables import CONF
 from launcher.facts.detect import Card, Inventory
-from launcher.rules import all_rules
-from launcher.show.rules import reference
-from launcher.tables import CONF
+from launcher.judge.catalogue import all_rules
+from launcher.runs.run import planned
 
 FLUX = "model=flux platform=cuda "
 

@@ -9,11 +9,11 @@ from helpers import codes, dry
 
 from launcher.config.compose import expand
 from launcher.config.export import overrides_of
+from launcher.core.secrets import HIDDEN
 from launcher.pasted import launches_in
 from launcher.pasted.importing import imported, other_commands
+from launcher.pasted.shell import read_script
 from launcher.schedulers import plan_launch
-from launcher.secrets import HIDDEN
-from launcher.shell import read_script
 
 IMAGE = "vllm/vllm-openai:v0.30.0"
 ASCEND = "quay.io/ascend/vllm-ascend:v0.23.0"

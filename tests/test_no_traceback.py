@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
+from launcher.cli.show.plan import show_dry_run
 from launcher.config.compose import expand
 from launcher.config.schema import KEYS
-from launcher.errors import UsageError
-from launcher.execution.run import planned
+from launcher.core.errors import UsageError
 from launcher.judge import Policy, case_for, judge
-from launcher.show.plan import show_dry_run
+from launcher.runs.run import planned
 
 LAUNCHES = [
     "model=flux platform=cuda parallel=usp2",

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from launcher.config.export import overrides_of
-from launcher.errors import UsageError
+from launcher.core.errors import UsageError
 
 SERVE = "vllm serve Qwen/Qwen3-Omni-30B-A3B-Instruct --omni"
 BUNDLED = "base_config: /site/vllm_omni/deploy/qwen3_omni_moe.yaml\n"

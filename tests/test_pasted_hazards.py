@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from launcher import secrets
 from launcher.cli import main
 from launcher.facts.flags import flag_table, known_releases
 

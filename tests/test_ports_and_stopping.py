@@ -12,9 +12,9 @@ import pytest
 from command_line import LAUNCH, until
 from helpers import dry
 
-from launcher.execution.grace import head_start, stop_grace
 from launcher.facts.ports import claim_port, free_port, port_problem
-from launcher.schedulers.presence import BEAT_SECONDS
+from launcher.schedulers.process.grace import head_start, stop_grace
+from launcher.schedulers.process.presence import BEAT_SECONDS
 
 LLM = ("model=smollm2", "platform=cpu")
 DRAIN = "+engine.args.shutdown-timeout=600"

@@ -42,7 +42,7 @@ def test_a_published_build_refuses_a_misspelt_flag(serve, release):
 
 
 def test_a_post_release_has_the_defects_of_its_release(serve):
-    assert serve("", "0.12.0.post1").launch.runs("vllm==0.12.0")
+    assert serve("", "0.12.0.post1").launch.uses("vllm==0.12.0")
 
 
 @pytest.mark.parametrize(

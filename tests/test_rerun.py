@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from helpers import codes, dry
 
-from launcher.execution.records import asked
+from launcher.runs.records import asked
 
 FLUX = ("model=flux", "platform=cpu", "platform.memory_gib=999")
 LLM = ("model=smollm2", "platform=cpu", "--prompt", "a")

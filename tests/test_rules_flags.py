@@ -7,7 +7,7 @@ import pytest
 from helpers import check, dry
 from language_models import config_file
 
-from launcher.rules import all_rules
+from launcher.judge.catalogue import all_rules
 
 OURS = {code for code, rule in all_rules().items() if rule.topic in ("flags", "registries")}
 

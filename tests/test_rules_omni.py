@@ -5,7 +5,7 @@ import json
 import pytest
 from helpers import check, codes, dry, finding
 
-from launcher.rules import all_rules
+from launcher.judge.catalogue import all_rules
 
 MODELS = {
     "omni": "Qwen/Qwen3-Omni-30B-A3B-Instruct",

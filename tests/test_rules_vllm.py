@@ -7,7 +7,7 @@ import pytest
 from helpers import check, codes, dry, finding, plan_of
 from language_models import config_file
 
-from launcher.rules import all_rules
+from launcher.judge.catalogue import all_rules
 
 MTP = """--speculative-config '{"method":"mtp","num_speculative_tokens":1}'"""
 NGRAM = """--speculative-config '{"method":"ngram","num_speculative_tokens":2,"prompt_lookup_max":3}'"""

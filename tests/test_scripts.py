@@ -10,7 +10,7 @@ from language_models import config_file
 
 from launcher.config.compose import expand
 from launcher.judge import Policy, judge
-from launcher.shell import read_script
+from launcher.pasted.shell import read_script
 
 MODEL = "Qwen/Qwen2.5-VL-72B-Instruct"
 IMAGE = "vllm/vllm-openai:v0.30.0"

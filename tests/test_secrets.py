@@ -9,12 +9,12 @@ from helpers import codes, dry, finding, plan_of
 
 from launcher.config.compose import expand
 from launcher.config.overrides import without_secrets
+from launcher.core.errors import UsageError
+from launcher.core.secrets import child_env, revealed, scrub
 from launcher.diagnose import diagnose
-from launcher.errors import UsageError
-from launcher.execution.records import asked
-from launcher.execution.run import planned
 from launcher.judge import Policy, case_for, judge
-from launcher.secrets import _seen, child_env, revealed, scrub
+from launcher.runs.records import asked
+from launcher.runs.run import planned
 
 LLM = ["model=smollm2", "platform=cuda"]
 KEY = "zq7"  # too short to be found by its value, so only its place can give it away

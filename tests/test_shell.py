@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from launcher.command import UNKNOWN
-from launcher.errors import UsageError
-from launcher.shell import read_argv, read_script
+from launcher.core.command import UNKNOWN
+from launcher.core.errors import UsageError
+from launcher.pasted.shell import read_argv, read_script
 
 
 def launches(text, folder=Path("/nowhere")):

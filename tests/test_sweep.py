@@ -75,11 +75,12 @@ def test_rerun_does_only_what_is_left(cli, stand_in, journal, blow):
 
 
 def test_a_full_disk_loses_no_finished_point(cli, stand_in, journal, monkeypatch):
-    from launcher.cli.execute import execute_sweep
+    pass
     from launcher.config.compose import expand
-    from launcher.execution import records, signals
-    from launcher.execution.run import planned
+
+    pass
     from launcher.judge import Policy, case_for, judge
+    from launcher.runs.run import planned
 
     def write_until_full(path, text, write=records.write_atomically):
         if '"status": "succeeded"' in text and path.parent.name != "0000":

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from helpers import codes, dry, finding
 
-from launcher.errors import UsageError
+from launcher.core.errors import UsageError
+from launcher.core.releases import releases
+from launcher.core.spec import Engine, PlatformSpec, RunSpec, Versions
 from launcher.facts.installed import installed_in
-from launcher.facts.releases import releases
 from launcher.facts.versions import find_versions
-from launcher.spec import Engine, Platform, RunSpec, Versions
 
 VLLM, ASCEND = ("vllm",), ("vllm", "vllm_ascend")
 OMNI, OMNI_NPU = ("vllm_omni", *VLLM), ("vllm_omni", *ASCEND)
@@ -17,7 +17,7 @@ CLASHES = {"vllm-ascend-mismatch", "vllm-omni-mismatch", "torch-npu-mismatch", "
 
 
 def found(packages, platform="cuda", python=None, here=False, **given):
-    spec = RunSpec(platform=Platform(platform), engine=Engine(python), versions=Versions(**given))
+    spec = RunSpec(platform=PlatformSpec(platform), engine=Engine(python), versions=Versions(**given))
     return find_versions(spec, packages, here)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from language_models import MODELS, config_file
 
 from launcher import rules
-from launcher.errors import UsageError
+from launcher.core.errors import UsageError
 
 SOURCE = "".join(path.read_text(encoding="utf-8") for path in Path(rules.__file__).parent.glob("vllm_*.py"))
 FLAGS = sorted(

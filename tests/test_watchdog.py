@@ -11,12 +11,12 @@ from command_line import until
 from conftest import STAND_IN
 from helpers import dry
 
-from launcher.errors import RunError
-from launcher.execution.canary import prove_ready
-from launcher.execution.client import Client
-from launcher.execution.probes import COMPLETION
-from launcher.execution.watchdog import FEWEST_ERRORS, Watchdog
+from launcher.core.errors import RunError
 from launcher.facts.ports import free_port
+from launcher.runs.serving.canary import prove_ready
+from launcher.runs.serving.client import Client
+from launcher.runs.serving.probes import COMPLETION
+from launcher.runs.serving.watchdog import FEWEST_ERRORS, Watchdog
 
 LLM = "model=smollm2 platform=cpu"
 OMNI = "model=qwen3-omni platform=cuda platform.device=H200 platform.devices=2"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from launcher.backends import xdit
-from launcher.command import Command
+from launcher.core.command import Command
 
 FLUX = "--model black-forest-labs/FLUX.1-dev --prompt a"
 SD3 = "--model stabilityai/stable-diffusion-3-medium-diffusers --prompt a"
@@ -220,5 +220,5 @@ WORDS = st.sampled_from(
 @given(st.sampled_from([f"xdit {FLUX}", "xdit", example(2, "sd3", SD3)]), st.lists(WORDS, max_size=8))
 def test_no_words_crash_the_reader(start, words):
     command = " ".join([start, *words])
-    assert xdit.read(Command(tuple(shlex.split(command))), {"xfuser": Version("0.7.0")}).written.script
+    assert xdit.read(Command(tuple(shlex.split(command))), {"xfuser": Version("0.7.0")}).pasted.script
     assert check(command, on()).launch.backend == "xdit"

@@ -6,7 +6,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from launcher.cli import VERBS
+from launcher.backends import backend_names
+from launcher.cli.verbs import VERBS
 from launcher.config.compose import groups
 from launcher.config.schema import KEYS, choices_of
 
@@ -30,7 +31,7 @@ def typed_words() -> list[str]:
 def complete_override(incomplete: str) -> list[str]:
     before = typed_words()
     folders = [Path(word).expanduser() for flag, word in pairwise(before) if flag == "--config-dir"]
-    choices = groups(tuple(folder for folder in folders if folder.is_dir()))
+    choices = groups(tuple(folder for folder in folders if folder.is_dir())) | {"backend": [*backend_names()]}
     if before[-1:] == ["="] and len(before) > 1:
         return _values(before[-2], incomplete, choices)
     key, equals, value = incomplete.partition("=")

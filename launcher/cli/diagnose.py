@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from launcher.cli.options import Json
+from launcher.cli.show.console import out, print_json
+from launcher.cli.show.diagnosis import diagnosis_view
 from launcher.diagnose import diagnose
-from launcher.execution.job import LOG_FILE
-from launcher.show.console import out, print_json
-from launcher.show.diagnosis import diagnosis_view
+from launcher.schedulers.interface import LOG_FILE
 
 
 def command(

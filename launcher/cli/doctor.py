@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from launcher.cli.options import FAILED, Json, Output
-from launcher.doctor import examine
-from launcher.show.console import out, print_json
-from launcher.show.doctor import bug_report, doctor_view
+from launcher.cli.options import Json, Output
+from launcher.cli.results import FAILED
+from launcher.cli.show.console import out, print_json
+from launcher.cli.show.doctor import bug_report, doctor_view
+from launcher.diagnose.doctor import examine
 
 
 def command(

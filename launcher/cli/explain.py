@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from launcher.errors import UsageError, nearest
-from launcher.rules import all_rules
-from launcher.show.columns import columns
-from launcher.show.console import out
-from launcher.show.rules import scope_of
+from launcher.cli.show.columns import columns
+from launcher.cli.show.console import out
+from launcher.cli.show.rules import last_read_text, scope_of
+from launcher.core.errors import UsageError, nearest
+from launcher.judge.catalogue import all_rules
 
 
 def command(
@@ -32,6 +32,8 @@ def command(
         out.print(f"\n{rules[code].explanation}\n")
         for name, value in scope_of(rules[code]).items():
             out.print(f"{name}: {value}")
+        if rules[code].kind != "own":
+            out.print(f"\n{last_read_text()}")
     else:
         out.print(
             f"\nAn error that `launch diagnose` knows in logs. {logged[code].message}\n\n{logged[code].fix}"

@@ -5,17 +5,18 @@ from typing import Annotated
 
 import typer
 
-from launcher.cli.options import ConfigDir, Json, Overrides
-from launcher.cli.scripts import ModelConfigs, Scripts, read_scripts
+from launcher.cli.options import ConfigDir, Json, ModelConfigs, Overrides, Scripts
+from launcher.cli.scripts import only_config, read_scripts
+from launcher.cli.show.console import err, print_json, printable
+from launcher.cli.show.findings import findings_view
+from launcher.config.compose import expand
 from launcher.config.export import config_file, overrides_of
-from launcher.config.overrides import as_typed
-from launcher.errors import UsageError
+from launcher.config.overrides import as_typed, with_model_config
+from launcher.core.errors import UsageError
+from launcher.core.secrets import scrub
 from launcher.judge import Policy, judge
-from launcher.pasted import case_of
+from launcher.pasted import case_of, launches_in
 from launcher.pasted.importing import imported, other_commands
-from launcher.secrets import scrub
-from launcher.show.console import err, print_json, printable
-from launcher.show.findings import findings_view
 
 
 def command(
@@ -37,17 +38,19 @@ def command(
     """
     if as_json and as_yaml:
         raise UsageError("give either --json or --yaml")
-    sources = read_scripts(overrides, script, context.obj, model_config, config_dir)
-    several, found = sum(len(source.launches) for source in sources) > 1, []
-    for source in sources:
-        for pasted in source.launches:
+    scripts, words = read_scripts(overrides, script, context.obj)
+    (point,) = expand(with_model_config(words, only_config(model_config)), config_dir or ())
+    launches = [(one, launches_in(one.commands, point, one.name)) for one in scripts]
+    several, found = sum(len(in_script) for _, in_script in launches) > 1, []
+    for source, in_script in launches:
+        for pasted in in_script:
             spec, notes = imported(pasted)
             notes = [scrub(note) for note in (*notes, *other_commands(source.commands))]
             found.append((spec, notes))
-            findings = judge(case_of(pasted, source.launches), Policy("check")).findings
+            findings = judge(case_of(pasted, in_script), Policy("check")).findings
             refusals = [one for one in findings if one.severity == "error"]
             if several and (notes or refusals):
-                err.print(f"{printable(source.place_of(pasted))}:", style="bold")
+                err.print(f"{printable(source.place_of(pasted.command))}:", style="bold")
             for note in notes:
                 err.print(f"note: {printable(note)}")
             if refusals:

@@ -1,26 +1,14 @@
 """`launch layouts`: rank the layouts that fit."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from launcher.cli.options import (
-    ConfigDir,
-    Ignore,
-    Json,
-    ModelConfig,
-    Overrides,
-    Strict,
-    policy_from,
-    with_model_config,
-)
-from launcher.config.compose import expand
-from launcher.execution.run import planned
-from launcher.judge import case_for, judge
-from launcher.layouts import ranked
-from launcher.show.console import out, print_json
-from launcher.show.layouts import show_layouts
+from launcher import api
+from launcher.cli.options import ConfigDir, Ignore, Json, ModelConfig, Overrides, Strict
+from launcher.cli.results import report_run
+from launcher.cli.show.console import out, print_json
+from launcher.cli.show.layouts import show_layouts
 
 
 def command(
@@ -38,20 +26,16 @@ def command(
       launch layouts model=deepseek-r1 platform=cuda platform.device=H200
       launch layouts model=flux platform=npu parallel.goal=throughput
     """
-    (point,) = expand(with_model_config(overrides, model_config), config_dir or ())
-    case = case_for(replace(point, choices=point.choices | {"parallel": "auto"}), {})
-    policy = policy_from("dry-run", ignore, strict)
-    found = ranked(case, policy)
-    if not found:
-        from launcher.cli.run import report_plans
-
-        raise typer.Exit(report_plans([planned(judge(case, policy))], False, as_json, strict))
+    runs = api.layouts(
+        *overrides or (),
+        ignore=ignore or (),
+        strict=strict,
+        config_dirs=config_dir or (),
+        model_config=model_config,
+    )
+    if runs[0].estimate is None:
+        raise typer.Exit(report_run(runs[0], as_json))
     if as_json:
-        entries = [
-            planned(one.judgement).entry()
-            | {"estimate": {"latency": one.latency, "throughput": one.throughput}, "reason": one.reason}
-            for one in found[: top or None]
-        ]
-        print_json({"runs": entries})
+        print_json({"runs": [run.entry() for run in runs[: top or None]]})
     else:
-        show_layouts(out, found, top or len(found))
+        show_layouts(out, runs, top or len(runs))

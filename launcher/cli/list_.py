@@ -3,12 +3,12 @@
 from typing import Any
 
 from launcher.cli.options import ConfigDir, Json
+from launcher.cli.show.columns import columns
+from launcher.cli.show.console import err, out, print_json
 from launcher.config.compose import Point, config_of, groups
 from launcher.config.schema import to_spec
-from launcher.errors import UsageError
+from launcher.core.errors import UsageError
 from launcher.recipes import recipe_for
-from launcher.show.columns import columns
-from launcher.show.console import err, out, print_json
 
 
 def command(as_json: Json = False, config_dir: ConfigDir = None) -> None:

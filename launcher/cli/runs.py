@@ -3,20 +3,21 @@
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from launcher.cli.options import Json, Output
+from launcher.cli.show.columns import columns
+from launcher.cli.show.console import err, out, print_json
+from launcher.cli.show.outcome import show_outcome
+from launcher.cli.show.sweep import show_table
 from launcher.config.overrides import as_typed
-from launcher.errors import UsageError
-from launcher.execution.records import RUN_RECORD, SWEEP_RECORD, Record, read_record, read_run
-from launcher.show.columns import columns
-from launcher.show.console import err, out, print_json
-from launcher.show.outcome import show_outcome
-from launcher.show.sweep import show_table
-from launcher.sweep.folder import read_points
-from launcher.sweep.results import add_distances
+from launcher.core.errors import UsageError
+from launcher.runs.records import RUN_RECORD, SWEEP_RECORD, read_run, read_sweep
+from launcher.runs.run import Record
+from launcher.runs.sweep.folder import read_points
+from launcher.runs.sweep.results import add_distances
 
 
 def command(
@@ -32,7 +33,7 @@ def command(
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder")
     if folder and (folder / SWEEP_RECORD).is_file():
-        entries = list(read_points(folder, read_record(folder / SWEEP_RECORD)))
+        entries = list(read_points(folder, read_sweep(folder)))
         add_distances(entries)
         print_json({"runs": entries}) if as_json else show_table(out, entries)
     elif folder and (folder / RUN_RECORD).is_file():
@@ -48,7 +49,7 @@ def _show_run(record: Record, as_json: bool) -> None:
     out.print(_summary(record), style="bold")
     out.print(", ".join(f"{name} {value}" for name, value in record["environment"].items()))
     show_outcome(out, record)
-    out.print(f"To repeat it: launch rerun {shlex.quote(record['dir'])}")
+    out.print(f"To repeat it: launch rerun {shlex.quote(str(record['dir']))}")
 
 
 def _summary(record: Record) -> str:
@@ -56,7 +57,7 @@ def _summary(record: Record) -> str:
 
 
 def _show_list(parent: Path, as_json: bool) -> None:
-    found = []
+    found: list[Any] = []
     for folder in sorted(parent.glob("*/")):
         try:
             if (folder / SWEEP_RECORD).is_file():
@@ -74,8 +75,8 @@ def _show_list(parent: Path, as_json: bool) -> None:
         out.print(f"There are no runs in {parent}.")
 
 
-def _sweep_summary(folder: Path) -> Record:
-    sweep = read_record(folder / SWEEP_RECORD)
+def _sweep_summary(folder: Path) -> dict[str, object]:
+    sweep = read_sweep(folder)
     tally = Counter(point["status"] for point in read_points(folder, sweep))
     worst = ("running", "interrupted", "failed", "planned", "succeeded", "refused")
     return {

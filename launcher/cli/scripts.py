@@ -1,66 +1,37 @@
 """The scripts and the command that `check` and `import` are given."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from launcher.cli.options import with_model_config
-from launcher.command import Command
-from launcher.config.compose import expand
-from launcher.errors import UsageError
-from launcher.files import MAX_FILE_BYTES, decode, read_text
-from launcher.pasted import launches_in
-from launcher.pasted.reading import Pasted
-from launcher.shell import read_argv, read_script
-
-Scripts = Annotated[
-    list[str] | None, typer.Option(metavar="FILE", help="A shell script; - is standard input. Repeatable.")
-]
-ModelConfigs = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="The model's config.json, for use offline.")
-]
+from launcher.core.errors import UsageError
+from launcher.core.files import MAX_FILE_BYTES, decode
+from launcher.pasted.script import Script, script_from
+from launcher.pasted.shell import read_script
 
 
-@dataclass(frozen=True)
-class Source:
-    name: str
-    commands: list[Command]
-    launches: list[Pasted]
-
-    def place_of(self, pasted: Pasted) -> str:
-        return f"{self.name}, line {pasted.command.line}"
-
-
-def read_scripts(
-    overrides: list[str] | None,
-    scripts: list[str] | None,
-    typed: list[str],
-    model_configs: list[Path] | None,
-    config_dirs: list[Path] | None,
-) -> list[Source]:
-    """`typed` are the words after --."""
+def only_config(model_configs: list[Path] | None) -> Path | None:
     if len(set(model_configs or ())) > 1:
         raise UsageError(
             "--model-config is given twice, and one config describes every launch. Check them apart."
         )
-    words = with_model_config(overrides, model_configs[0] if model_configs else None)
-    names = dict.fromkeys([*(scripts or ()), *(word for word in words if word == "-")])
+    return model_configs[0] if model_configs else None
+
+
+def read_scripts(
+    overrides: list[str] | None, files: list[str] | None, typed: list[str]
+) -> tuple[list[Script], list[str]]:
+    """The scripts, and the overrides without any `-`. `typed` are the words after --."""
+    words = overrides or []
+    names = dict.fromkeys([*(files or ()), *(word for word in words if word == "-")])
     if not (names or typed):
         raise UsageError("give --script FILE or a command after --, as in: -- vllm serve MODEL -tp 4")
-    read = [_script(name) for name in names] + ([("the command", read_argv(typed, Path()))] if typed else [])
-    (point,) = expand([word for word in words if word != "-"], config_dirs or [])
-    return [
-        Source(name, commands, launches_in(commands, point, name * (len(read) > 1)))
-        for name, commands in read
+    scripts = [
+        _standard_input() if name == "-" else replace(script_from(Path(name)), name=name) for name in names
     ]
+    return scripts + ([script_from(typed)] if typed else []), [word for word in words if word != "-"]
 
 
-def _script(name: str) -> tuple[str, list[Command]]:
-    if name == "-":
-        text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "standard input")
-        return "standard input", read_script(text, Path())
-    path = Path(name)
-    return name, read_script(read_text(path), path.parent, path.name)
+def _standard_input() -> Script:
+    text = decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "standard input")
+    return Script("standard input", read_script(text, Path()))

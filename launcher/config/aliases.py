@@ -10,9 +10,9 @@ import msgspec
 
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import Config, choices_of, kind_of
-from launcher.errors import UsageError
-from launcher.findings import Changes
-from launcher.secrets import HIDDEN, holds_secret
+from launcher.core.errors import UsageError
+from launcher.core.findings import Changes
+from launcher.core.secrets import HIDDEN, KEY_VARIABLE, holds_secret
 
 KEY_OF_FLAG = {
     "tensor-parallel-size": "parallel.tp",
@@ -46,7 +46,7 @@ LONG_NAME = {
     "q": "quantization",
     "cc": "compilation-config",
 }
-VARIABLE_OF_FLAG = {"api-key": "VLLM_API_KEY", "hf-token": "HF_TOKEN"}
+VARIABLE_OF_FLAG = {"api-key": KEY_VARIABLE, "hf-token": "HF_TOKEN"}
 
 
 def long_name(flag: str) -> str:
@@ -66,11 +66,11 @@ def with_changes(config: Config, changes: Changes) -> Config:
             key = f"engine.args.{long_name(flag)}{dot}{rest}"
         config = with_value(config, key, value)
         if key.startswith(("engine", "env", "slurm")):
-            config = lifted(config)
+            config = with_flags_as_keys(config)
     return config
 
 
-def lifted(config: Config) -> Config:
+def with_flags_as_keys(config: Config) -> Config:
     """Move flags to their keys and variables. A malformed value stays for a rule to name."""
     args = value_at(config, "engine.args")
     if args and isinstance(args, dict):

@@ -4,7 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import pairwise, product
 from math import prod
 from pathlib import Path
@@ -12,18 +11,19 @@ from pathlib import Path
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
-from launcher.config.aliases import lifted, with_changes
+from launcher.config.aliases import with_changes, with_flags_as_keys
 from launcher.config.edit import merged, value_at
 from launcher.config.hydra_groups import compose_groups
 from launcher.config.interpolation import interpolated, reason_of
 from launcher.config.overrides import MAX_POINTS, Axis, read_override, shown_override, without_secrets
 from launcher.config.schema import Config
-from launcher.errors import UsageError
+from launcher.core.call import cached_for_call
+from launcher.core.errors import UsageError
+from launcher.core.findings import Changes
+from launcher.core.tables import CONF
 from launcher.facts.devices import platform_of_device
 from launcher.facts.gres import allocation_of
 from launcher.facts.hardware import detect_platform
-from launcher.findings import Changes
-from launcher.tables import CONF
 
 SHIPPED_GROUPS = ("model", "platform", "parallel")
 NOT_GROUPS = ("tables", "model_platform")
@@ -46,7 +46,7 @@ class Point:
         return chosen + [shown_override(key, value) for key, value in self.changes.items()]
 
 
-@cache
+@cached_for_call
 def groups(config_dirs: tuple[Path, ...] = ()) -> dict[str, list[str]]:
     found: dict[str, set[str]] = {}
     for folder in dict.fromkeys((CONF, *config_dirs)):
@@ -86,7 +86,7 @@ def config_of(point: Point) -> Config:
     choices = tuple((group, choice) for group, choice in point.choices.items() if choice)
     platform = _platform(point.changes, _hydra(choices, point.config_dirs)[0])
     config = with_changes(_composed(choices, platform, point.config_dirs), point.changes)
-    config = lifted(interpolated(config)) if "${" in repr(config) else config
+    config = with_flags_as_keys(interpolated(config)) if "${" in repr(config) else config
     _require_plain_text("", config)
     return config
 
@@ -115,7 +115,7 @@ def _platform(changes: Changes, config: Config) -> str:
     return "cuda" if (detected := detect_platform()) == "cpu" and elsewhere else detected
 
 
-@cache
+@cached_for_call
 def _composed(choices: Choices, platform: str, config_dirs: tuple[Path, ...]) -> Config:
     config, model = _hydra(choices, config_dirs)
     more = {}
@@ -134,10 +134,10 @@ def _composed(choices: Choices, platform: str, config_dirs: tuple[Path, ...]) ->
     # Every shipped layout states tp, so its absence means that no layout was chosen.
     if "parallel" not in dict(choices) and value_at(config, "parallel.tp") is None:
         config["parallel"] = merged(value_at(config, "model.layout") or {}, config.get("parallel") or {})
-    return lifted(config)
+    return with_flags_as_keys(config)
 
 
-@cache
+@cached_for_call
 def _hydra(choices: Choices, config_dirs: tuple[Path, ...], platform: str = "") -> tuple[Config, str | None]:
     """The composed config, and the model that was chosen, which a user's own group may do too."""
     try:

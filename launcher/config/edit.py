@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from launcher.config.schema import Config
-from launcher.findings import Changes
+from launcher.core.findings import Changes
 
 
 def value_at(config: Any, key: str) -> Any:

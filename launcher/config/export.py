@@ -7,8 +7,8 @@ import yaml
 from launcher.config.compose import Point, config_of, groups
 from launcher.config.edit import flattened, literal, with_value
 from launcher.config.schema import Config, to_config, to_spec
-from launcher.findings import Changes
-from launcher.spec import RunSpec
+from launcher.core.findings import Changes
+from launcher.core.spec import RunSpec
 
 COSMETIC = re.compile(r"model\.(name|layout\.)")
 

@@ -5,7 +5,6 @@ nothing here reads. This is the same defaults list and the same merge, without t
 """
 
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +22,10 @@ from omegaconf import OmegaConf
 
 from launcher.config.schema import KEYS
 from launcher.config.spelling import respelt
-from launcher.errors import UsageError
-from launcher.files import load_yaml, read_text, yaml_fault
-from launcher.tables import CONF
+from launcher.core.call import cached_for_call
+from launcher.core.errors import UsageError
+from launcher.core.files import load_yaml, read_text, yaml_fault
+from launcher.core.tables import CONF
 
 PACKAGE_LINE = re.compile(r"^#\s*@package\s+(\S+)", re.MULTILINE)
 
@@ -61,7 +61,7 @@ class TextSource(FileConfigSource):
         return ConfigResult(self.provider, self.full_path(), config, {"package": package})
 
 
-@cache
+@cached_for_call
 def _loader(config_dirs: tuple[Path, ...]) -> ConfigLoaderImpl:
     version.setbase("1.3")
     loader = ConfigLoaderImpl(ConfigSearchPathImpl())

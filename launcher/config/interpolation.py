@@ -8,8 +8,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import GrammarParseError, OmegaConfBaseException
 
 from launcher.config.schema import Config, secrets_in
-from launcher.errors import UsageError
-from launcher.secrets import Secret, is_secret, scrub
+from launcher.core.errors import UsageError
+from launcher.core.secrets import Secret, is_secret, scrub
 
 READ_VARIABLE = re.compile(r"oc\.env:\s*(\w+)")
 

@@ -3,10 +3,11 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -17,8 +18,8 @@ from launcher.config.aliases import VARIABLE_OF_FLAG, long_name
 from launcher.config.edit import literal, value_at, with_value
 from launcher.config.schema import in_open_map, is_text, kind_of, with_secrets_blanked
 from launcher.config.spelling import respelt
-from launcher.errors import UsageError, nearest
-from launcher.secrets import HIDDEN, is_secret, scrub
+from launcher.core.errors import UsageError, nearest
+from launcher.core.secrets import HIDDEN, is_secret, scrub
 
 MAX_POINTS = 10_000
 MAX_OVERRIDE_CHARS = 100_000
@@ -237,3 +238,11 @@ def override_text(key: str, value: Any) -> str:
 def as_typed(words: Iterable[str]) -> str:
     """For a shell. Hydra's own quotes read best inside double ones, where nothing in them would expand."""
     return " ".join(f'"{word}"' if QUOTES_ALONE.fullmatch(word) else shlex.quote(word) for word in words)
+
+
+def with_model_config(overrides: Sequence[str], file: str | Path | None) -> list[str]:
+    if file is None:
+        return list(overrides)
+    if not Path(file).is_file():
+        raise UsageError(f"--model-config {file} is not a file")
+    return [*overrides, override_text("model.config", str(Path(file).absolute()))]

@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from launcher.secrets import HIDDEN
-from launcher.spec import RunSpec
+from launcher.core.secrets import HIDDEN
+from launcher.core.spec import RunSpec
 
 # Each pattern is of the name of a flag, a JSON field or a variable.
 NO_PATH = re.compile(r"(name|revision|prompt(_\d)?|root-path|endpoints|patterns?|ld_preload)$", re.I)
@@ -23,7 +23,7 @@ PLAINLY_RELATIVE = re.compile(r"(\.\.?|~)(/|$)")
 
 
 def anchored(spec: RunSpec) -> RunSpec:
-    if spec.scheduler == "kubernetes":  # its paths are those of the image
+    if spec.in_pod:  # its paths are those of the image
         return replace(
             spec, model=replace(spec.model, config=spec.model.config and _absolute(spec.model.config))
         )

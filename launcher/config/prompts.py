@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from launcher.errors import UsageError
-from launcher.files import read_text
+from launcher.core.errors import UsageError
+from launcher.core.files import read_text
 
 MAX_PROMPTS = 10_000
 

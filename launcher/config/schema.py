@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 from packaging.version import InvalidVersion, Version
 
-from launcher.errors import UsageError, nearest
-from launcher.secrets import Secrets, blanked, separated
-from launcher.spec import RunSpec, Stage
+from launcher.core.errors import UsageError, nearest
+from launcher.core.secrets import Secrets, blanked, separated
+from launcher.core.spec import RunSpec, Stage
 
 Config = dict[str, Any]
 TYPE_WORDS = {
@@ -84,6 +84,8 @@ def _tidy(config: Config, prefix: str = "") -> Config:
             if not match:
                 raise UsageError(f"{key} cannot be {value}. {nearest(str(value), choices)}")
             value = match[0]
+        elif key == "backend" and value is not None:
+            value = str(value).lower()
         elif prefix == "versions." and value is not None:
             value = _version(key, value)
         elif is_text(kind) and isinstance(value, int | float):

@@ -1,13 +1,11 @@
 """YAML and Hydra read 1.10, 010, 10:00 and off as numbers or switches. Where text is due, that is undone."""
 
 import json
-from functools import cache
-from typing import Any, get_args
+from typing import Any
 
 from launcher.config.schema import choices_of, is_text, kind_of
-from launcher.errors import UsageError
-from launcher.facts.flags import Engine
-from launcher.tables import TABLES
+from launcher.core.errors import UsageError
+from launcher.facts.flags import text_flags
 
 
 def respelt(key: str, value: Any, typed: Any) -> Any:
@@ -37,11 +35,5 @@ def _is_text_due(key: str, value: float, typed: str) -> bool:
         return False
     if parent == "slurm.options":
         return not isinstance(value, bool)
-    return name.replace("_", "-") in _text_settings()
-
-
-@cache
-def _text_settings() -> set[str]:
-    """The same names, such as revision, recur inside JSON flags and deploy files."""
-    tables = [json.loads((TABLES / "flags" / f"{engine}.json").read_bytes()) for engine in get_args(Engine)]
-    return {flag["name"] for table in tables for flag in table["flags"] if flag["kind"] == "text"}
+    # The names of flags, such as revision, recur inside JSON flags and deploy files.
+    return name.replace("_", "-") in text_flags()

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
+from launcher.core.errors import UsageError
 from launcher.diagnose.causes import LogFinding, find_causes
 from launcher.diagnose.known import Signature, signatures
-from launcher.errors import UsageError
 
 __all__ = ["LogFinding", "Signature", "diagnose", "signatures"]
 

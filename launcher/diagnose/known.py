@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from launcher.tables import table
+from launcher.core.tables import table
 
 Role = Literal["cause", "symptom", "pointer", "logged", "wrapper", "hint", "harmless"]
 

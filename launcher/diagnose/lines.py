@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from launcher.secrets import scrub_log
+from launcher.core.secrets import scrub_log
 
 LONGEST_SHOWN = 600
 CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
+from launcher.core.errors import UsageError
 from launcher.diagnose.lines import Line, parse
-from launcher.errors import UsageError
 
 BLOCK_BYTES = 2**20
 LONGEST_LINE = 8192  # the rest of a line is skipped

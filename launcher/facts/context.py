@@ -1,14 +1,6 @@
-"""A model's context length, as each release of vLLM derives it (config/model.py)."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""A model's context length, from its config."""
 
 from launcher.facts.fields import Config, count, section, word
-
-if TYPE_CHECKING:
-    from launcher.facts.shape import LanguageShape
-    from launcher.launch import Launch
 
 LENGTH_KEYS = (
     "max_position_embeddings",
@@ -22,8 +14,6 @@ LENGTH_KEYS = (
 )
 ALREADY_SCALED = ("su", "longrope", "llama3")
 YARN_KINDS = ("yarn", "deepseek_yarn", "deepseek_llama_scaling")
-# From here on, YaRN's factor no longer lengthens max_position_embeddings. In 0.28 it still does.
-YARN_IS_NOT_SCALED = "vllm>=0.30"
 
 
 def derived_context(config: Config, scale_yarn: bool) -> int | None:
@@ -32,7 +22,7 @@ def derived_context(config: Config, scale_yarn: bool) -> int | None:
     if length is None or "gemma3" in (word(config, "model_type") or ""):
         return length
     factor = 1.0
-    for rope in _ropes(config):
+    for rope in ropes_of(config):
         kind = word(rope, "rope_type", "type")
         if kind in ALREADY_SCALED or (kind in YARN_KINDS and not scale_yarn):
             continue
@@ -48,22 +38,7 @@ def longest_context(config: Config) -> int | None:
     return max(derived_context(config, True) or 0, derived_context(config, False) or 0) or None
 
 
-def allowed_context(launch: Launch, shape: LanguageShape) -> int | None:
-    """The largest --max-model-len that the launch's release takes."""
-    return derived_context(shape.config, scale_yarn=not launch.runs(YARN_IS_NOT_SCALED))
-
-
-def default_context(launch: Launch, shape: LanguageShape) -> int | None:
-    """The length that the launch's release serves when none is given."""
-    lengths = [allowed_context(launch, shape)]
-    if any(word(rope, "rope_type", "type") in ("su", "longrope") for rope in _ropes(shape.config)):
-        lengths += [count(shape.config, "original_max_position_embeddings")] * launch.runs("vllm>=0.11.1rc0")
-    if launch.args.get("disable-sliding-window") and lengths[0]:
-        lengths.append(shape.sliding_window)
-    return min(filter(None, lengths), default=None)
-
-
-def _ropes(config: Config) -> list[Config]:
+def ropes_of(config: Config) -> list[Config]:
     """One set of parameters, or one for each type of layer."""
     rope = section(config, "rope_parameters", "rope_scaling")
     return [value for value in rope.values() if isinstance(value, dict)] or [rope]

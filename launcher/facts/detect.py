@@ -3,11 +3,12 @@
 import os
 import re
 import shutil
-from functools import cache
 
 from msgspec import Struct
 
-TOOLS = {"cuda": "nvidia-smi", "npu": "npu-smi"}
+from launcher.core.call import cached_for_call
+from launcher.core.platforms import PLATFORMS
+
 TIMEOUT_SECONDS = 10  # without persistence mode, nvidia-smi takes about a second for each card
 NVIDIA_FIELDS = "index,uuid,memory.total,memory.free,driver_version,name"
 
@@ -33,13 +34,13 @@ class Inventory(Struct, frozen=True):
 
 
 def inventory(platform: str) -> Inventory:
-    """Every card of a platform with its memory and health, whatever is visible. Read once a process."""
+    """Every card of a platform with its memory and health, whatever is visible. Read once a call."""
     return _inventory(platform, os.environ.get("PATH", ""))
 
 
-@cache
+@cached_for_call
 def _inventory(platform: str, search_path: str) -> Inventory:
-    name = TOOLS[platform]
+    name = PLATFORMS[platform].tool
     tool = shutil.which(name, path=search_path)
     if tool is None:
         return Inventory(problem=f"{name} is not on PATH")

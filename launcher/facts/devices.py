@@ -5,10 +5,11 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from launcher.tables import table
+from launcher.core.hardware import Device
+from launcher.core.platforms import ACCELERATORS
+from launcher.core.tables import table
 
 ECC_SHARE = 16 / 15
 SIZE = re.compile(r"(?<![a-z0-9])(\d{1,3}) ?g(?:i?b)?(?![a-z0-9])")
@@ -27,23 +28,6 @@ ASCEND_FORMATS = {
     "A5": ("float32", "float16", "bfloat16", "int8", "fp8", "fp4"),
 }
 FIRST_CAPABILITY = {"float32": 0, "float16": 0, "int8": 7.5, "bfloat16": 8.0, "fp8": 8.9, "fp4": 10.0}
-
-
-class Device(Struct, frozen=True):
-    """A part. None stands for what is not known about it."""
-
-    name: str
-    memory_gib: float | None = None  # as torch sees it
-    capability: float | None = None  # NVIDIA
-    series: str | None = None  # Ascend: a key of ASCEND_FORMATS
-    formats: tuple[str, ...] | None = None  # float32, float16, bfloat16, int8, fp8, fp4
-    spare_gib: float = 0.0  # how much more it may have, as with ECC off; refusals allow for it
-    smaller_gib: float | None = None  # the name also stands for a part of this size
-    shared: bool = False  # the memory is the host's too, so offloading frees none
-    usual_count: int = 8
-    tflops: float = 300.0  # these three only rank layouts
-    memory_gbs: float = 1500.0
-    link_gbs: float = 25.0
 
 
 def formats_of(capability: float) -> tuple[str, ...]:
@@ -106,7 +90,7 @@ def _sized_part(platform: str, text: str) -> Device | None:
 
 
 def platform_of_device(text: str) -> str | None:
-    return next((platform for platform in ("cuda", "npu") if device_named(platform, text)), None)
+    return next((one.name for one in ACCELERATORS if device_named(one.name, text)), None)
 
 
 def nearest_part(platform: str, text: str) -> str | None:

@@ -2,8 +2,8 @@
 
 import re
 
+from launcher.core.shape import DiffusionShape
 from launcher.facts.fields import Config, count, items, section, word
-from launcher.facts.shape import DiffusionShape
 
 FAMILY_OF_CLASS = {r"Flux(?!2)": "flux", r"QwenImage(?!2)": "qwen-image", r"SD3|StableDiffusion3": "sd3"}
 # GiB at 16 bits of what surrounds the transformer in each family's released pipelines.

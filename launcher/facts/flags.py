@@ -1,4 +1,4 @@
-"""The flags that each release of an engine takes. scripts/generate_flag_tables.py writes the tables."""
+"""The flags that each release of an engine takes. scripts/add_release.py writes the tables."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -9,12 +9,27 @@ import msgspec
 from msgspec import Struct
 from packaging.version import Version
 
-from launcher.facts.releases import line
-from launcher.tables import TABLES
+from launcher.core.releases import line, within
+from launcher.core.tables import TABLES
 
 # "xfuser" is the library's parser, which scripts use; "xdit" is the runner's. "vllm_omni" adds to "vllm".
 Engine = Literal["vllm", "vllm_omni", "xfuser", "xdit"]
-Catalogue = Literal["tool_parsers", "reasoning_parsers", "quantizations", "architectures"]
+FILES = {
+    "vllm": "vllm/flags",
+    "vllm_omni": "vllm_omni/flags",
+    "xfuser": "xfuser/flags",
+    "xdit": "xfuser/runner_flags",
+}
+# Lists of names in conf/tables/vllm/. The last three hold the architectures that lack a feature.
+Catalogue = Literal[
+    "tool_parsers",
+    "reasoning_parsers",
+    "quantizations",
+    "architectures",
+    "without_pp",
+    "without_lora",
+    "without_eplb",
+]
 Kind = Literal[
     "switch",  # takes no value
     "boolean",  # takes `true`, `false` or nothing
@@ -28,12 +43,8 @@ Kind = Literal[
 ]
 
 
-class Span(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    since: str  # the first release that has it, or the oldest in the table
-    until: str | None = None  # the first release that no longer has it
-
-
-class Flag(Span, frozen=True, kw_only=True, omit_defaults=True):
+class Flag(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    versions: str  # the releases that have it in this form
     name: str  # the long name, with dashes and without the leading two
     kind: Kind
     aliases: tuple[str, ...] = ()  # here and below as typed: -tp
@@ -53,7 +64,7 @@ class Flag(Span, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Releases(Struct, frozen=True):
-    """One file of conf/tables/flags/."""
+    """One of the FILES."""
 
     releases: list[str]
     flags: list[Flag]
@@ -62,12 +73,12 @@ class Releases(Struct, frozen=True):
 @dataclass(frozen=True)
 class FlagTable:
     engine: Engine
-    release: str  # the known release that stands for the one asked for
+    release: Version  # the known release that stands for the one asked for
     exact: bool  # False when that one is of another line, or a build on the way to a release
 
     @cached_property
     def flags(self) -> dict[str, Flag]:
-        return {flag.name: flag for flag in _load(self.engine).flags if self.covers(flag)}
+        return {flag.name: flag for flag in _load(self.engine).flags if self.within(flag.versions)}
 
     @cached_property
     def options(self) -> dict[str, Flag]:
@@ -86,30 +97,39 @@ class FlagTable:
         return any(known.startswith(option) for known in _forms(self.engine))
 
     def names(self, catalogue: Catalogue) -> list[str]:
-        """What vLLM registers in this release."""
-        return [name for name, spans in _catalogue(catalogue).items() if any(map(self.covers, spans))]
+        return [name for name in _catalogue(catalogue) if self.lists(catalogue, name)]
 
-    def name_history(self, catalogue: Catalogue, name: str) -> list[Span]:
+    def lists(self, catalogue: Catalogue, name: str) -> bool:
+        return any(map(self.within, self.name_history(catalogue, name)))
+
+    def name_history(self, catalogue: Catalogue, name: str) -> list[str]:
+        """The ranges of releases that list the name, oldest first."""
         return _catalogue(catalogue).get(name, [])
 
-    def covers(self, span: Span) -> bool:
-        return not self.precedes(span.since) and (span.until is None or self.precedes(span.until))
+    def within(self, versions: str) -> bool:
+        return within(versions, self.release)
 
-    def precedes(self, release: str) -> bool:
-        order = _order(self.engine)
-        return order[self.release] < order[release]
+    @property
+    def package(self) -> str:
+        return FILES[self.engine].partition("/")[0]
 
 
 @cache
 def flag_table(engine: Engine, version: Version) -> FlagTable:
-    releases = _load(engine).releases
-    if str(version) in releases:
-        return FlagTable(engine, str(version), exact=True)
+    releases = known_releases(engine)
+    if version in releases:
+        return FlagTable(engine, releases[releases.index(version)], exact=True)
     # A development build is closer to the release that it leads to than to the one before.
     wanted = Version(version.base_version if version.is_prerelease else version.public)
-    nearest = releases[max(bisect_right(releases, wanted, key=Version) - 1, 0)]
-    same_line = line(Version(nearest)) == line(version) and Version(nearest) <= wanted
+    nearest = releases[max(bisect_right(releases, wanted) - 1, 0)]
+    same_line = line(nearest) == line(version) and nearest <= wanted
     return FlagTable(engine, nearest, exact=same_line and not version.is_prerelease)
+
+
+@cache
+def text_flags() -> set[str]:
+    """Those that take text in any release of any engine."""
+    return {flag.name for engine in FILES for flag in _load(engine).flags if flag.kind == "text"}
 
 
 @cache
@@ -119,19 +139,12 @@ def known_releases(engine: str) -> list[Version]:
 
 @cache
 def _load(engine: str) -> Releases:
-    return msgspec.json.decode((TABLES / "flags" / f"{engine}.json").read_bytes(), type=Releases)
+    return msgspec.json.decode((TABLES / f"{FILES[engine]}.json").read_bytes(), type=Releases)
 
 
 @cache
-def _order(engine: Engine) -> dict[str, int]:
-    return {release: index for index, release in enumerate(_load(engine).releases)}
-
-
-@cache
-def _catalogue(name: Catalogue) -> dict[str, list[Span]]:
-    return msgspec.json.decode(
-        (TABLES / "flags" / f"vllm_{name}.json").read_bytes(), type=dict[str, list[Span]]
-    )
+def _catalogue(name: Catalogue) -> dict[str, list[str]]:
+    return msgspec.json.decode((TABLES / f"vllm/{name}.json").read_bytes(), type=dict[str, list[str]])
 
 
 @cache

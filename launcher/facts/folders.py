@@ -7,7 +7,8 @@ from functools import lru_cache
 from math import prod
 from pathlib import Path
 
-from launcher.errors import UsageError
+from launcher.core.call import cached_for_call
+from launcher.core.errors import UsageError
 from launcher.facts.fields import Config, section, word
 
 MAX_JSON_BYTES = 64 * 2**20  # the index of a trillion-parameter model has 20 MiB
@@ -70,8 +71,8 @@ def weight_files(folder: Path) -> list[Path]:
     return [path for files in sets.values() for path in files]
 
 
-@lru_cache(64)
-def weights_problem(folder: Path, _version: int) -> str | None:
+@cached_for_call
+def weights_problem(folder: Path) -> str | None:
     files = weight_files(folder)
     if not files:
         return f"{folder} holds no weight files"
@@ -89,8 +90,8 @@ def weights_problem(folder: Path, _version: int) -> str | None:
     return None
 
 
-@lru_cache(64)
-def stored_gib(folder: Path, _version: int) -> float:
+@cached_for_call
+def stored_gib(folder: Path) -> float:
     return sum(path.stat().st_size for path in weight_files(folder)) / 2**30
 
 
@@ -98,8 +99,8 @@ def is_quantized(folder: Path) -> bool:
     return bool(section(optional_config(folder / "config.json"), "quantization_config"))
 
 
-@lru_cache(64)
-def loaded_gib(folder: Path, _version: int) -> float:
+@cached_for_call
+def loaded_gib(folder: Path) -> float:
     """What a component takes once it is cast to 16 bits. Variants of one file count once."""
     files = weight_files(folder)
     first = _unsharded(files[0]) if files else None

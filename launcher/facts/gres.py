@@ -8,10 +8,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from launcher.core.platforms import ACCELERATORS
+from launcher.core.spec import PlatformName, RunSpec
 from launcher.facts.devices import device_named
-from launcher.spec import PlatformName, RunSpec
 
-PLATFORM_OF_GRES: dict[str, PlatformName] = {"gpu": "cuda", "npu": "npu"}
+PLATFORM_OF_GRES: dict[str, PlatformName] = {platform.gres: platform.name for platform in ACCELERATORS}
 COUNT = re.compile(r"\d{1,4}", re.ASCII)
 MOST = 4096
 

@@ -1,68 +1,45 @@
-"""The devices that a launch will meet: given, detected or assumed."""
+"""Find a launch's devices: given, detected or assumed."""
 
 import os
 import re
 import shutil
 from math import ceil
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from launcher.facts.detect import TOOLS, Card, Inventory, inventory
-from launcher.facts.devices import Device, device_named, formats_of, mig_slice, nearest_part, older_namesake
+from launcher.core.hardware import Device, Hardware
+from launcher.core.platforms import ACCELERATORS, CPU, PLATFORMS
+from launcher.core.spec import PlatformName, PlatformSpec, RunSpec
+from launcher.facts.detect import Card, Inventory, inventory
+from launcher.facts.devices import device_named, formats_of, mig_slice, nearest_part, older_namesake
 from launcher.facts.gres import as_allocated
 from launcher.facts.host import memory_limit_gib
-from launcher.spec import Platform, PlatformName, RunSpec
 
-__all__ = ["VISIBLE_VARIABLE", "Device", "Hardware", "detect_platform", "find_hardware"]
-
-VISIBLE_VARIABLE = {"cuda": "CUDA_VISIBLE_DEVICES", "npu": "ASCEND_RT_VISIBLE_DEVICES"}
-USUAL_PART = {"cuda": "H200", "npu": "910B2"}
 DEVICE_ID = re.compile(r"\d{1,4}|(GPU|MIG)-[\w/-]+", re.ASCII)
-
-
-class Hardware(Struct, frozen=True):
-    device: Device
-    per_node: int  # installed, whatever is visible
-    nodes: int
-    ids: tuple[str, ...]  # the visible devices of a node, in order
-    detected: bool = False  # read from this machine
-    assumed: bool = False  # the part or the count is a guess
-    absent: str | None = None  # why a real run finds no such device here
-    free_gib: tuple[float, ...] = ()  # by visible device, where detected
-    notes: tuple[str, ...] = ()
-    part_assumed: bool = False  # the part itself is a guess, and so is its memory
-    count_assumed: bool = False  # nothing says how many devices there are
-    unhealthy: dict[str, str] = {}  # the state of each visible device that does not report OK
-
-    @property
-    def total(self) -> int:
-        return len(self.ids) * self.nodes
 
 
 def detect_platform() -> PlatformName:
     """A tool that is there and fails is a broken driver, which the CPU must not hide."""
-    accelerators: tuple[PlatformName, ...] = ("cuda", "npu")
-    working = [name for name in accelerators if inventory(name).cards]
-    return next(iter(working or [name for name in accelerators if shutil.which(TOOLS[name])]), "cpu")
+    working = [one for one in ACCELERATORS if inventory(one.name).cards]
+    return next(iter(working or [one for one in ACCELERATORS if shutil.which(one.tool)]), CPU).name
 
 
 def find_hardware(spec: RunSpec, here: bool) -> Hardware:
     """`here` is true when the run is about to start on this machine."""
     platform = as_allocated(spec).platform
-    if platform.name == "cpu":
+    if not (variable := PLATFORMS[platform.name].visible_variable):
         return _processes(spec)
-    listed = spec.env.get(VISIBLE_VARIABLE[platform.name])
-    found = inventory(platform.name) if here or (spec.scheduler == "local" and not platform.device) else None
+    listed = spec.env.get(variable)
+    found = inventory(platform.name) if here or (spec.is_local and not platform.device) else None
     if found and found.cards and (here or (platform.devices or 0) <= len(found.cards)):
-        listed = os.environ.get(VISIBLE_VARIABLE[platform.name]) if listed is None else listed
+        listed = os.environ.get(variable) if listed is None else listed
         return _detected(platform, found, listed)
     if found and found.cards:  # a larger machine of the same kind
         card = found.cards[0]
         part = _part_of(platform.name, card) or _device_of(platform.name, card)
         return _described(replace(platform, device=card.name), listed, part)
     if found and here and listed is None:
-        listed = os.environ.get(VISIBLE_VARIABLE[platform.name])
+        listed = os.environ.get(variable)
     if found and found.unsure:  # there are devices, and nothing suggests that they are the usual part
         hardware = _described(platform, listed, None if platform.device else Device("unknown device"))
         return replace(hardware, notes=(f"the devices were not detected: {found.problem}", *hardware.notes))
@@ -73,7 +50,7 @@ def find_hardware(spec: RunSpec, here: bool) -> Hardware:
 def _processes(spec: RunSpec) -> Hardware:
     platform = spec.platform
     count = platform.devices or ceil(spec.parallel.world / platform.nodes)
-    memory = memory_limit_gib() if spec.scheduler == "local" else None
+    memory = memory_limit_gib() if spec.is_local else None
     formats = ("float32", "float16", "bfloat16", "int8")
     device = Device("CPU", memory, formats=formats, shared=True, tflops=0.5, memory_gbs=50, link_gbs=5)
     # A layout past any machine is refused by its count; listing all its ranks would take for ever.
@@ -81,7 +58,7 @@ def _processes(spec: RunSpec) -> Hardware:
     return Hardware(_corrected(device, platform), len(ids), platform.nodes, ids)
 
 
-def _corrected(device: Device, platform: Platform) -> Device:
+def _corrected(device: Device, platform: PlatformSpec) -> Device:
     if platform.memory_gib:
         device = replace(device, memory_gib=platform.memory_gib, spare_gib=0.0, smaller_gib=None)
     if platform.capability:
@@ -99,9 +76,11 @@ def _listed_ids(listed: str) -> tuple[str, ...]:
     return tuple(ids)
 
 
-def _described(platform: Platform, listed: str | None, part: Device | None = None) -> Hardware:
+def _described(platform: PlatformSpec, listed: str | None, part: Device | None = None) -> Hardware:
     part_assumed = not (platform.device or platform.memory_gib)
-    name = platform.device or (USUAL_PART[platform.name] if part_assumed else "the described device")
+    name = platform.device or (
+        PLATFORMS[platform.name].usual_part if part_assumed else "the described device"
+    )
     known = part or device_named(platform.name, name)
     device = _corrected(known or Device(name), platform)
     # Container runtimes take "all", and scripts written for them pass it on.
@@ -142,7 +121,7 @@ def _described(platform: Platform, listed: str | None, part: Device | None = Non
     )
 
 
-def _detected(platform: Platform, found: Inventory, listed: str | None) -> Hardware:
+def _detected(platform: PlatformSpec, found: Inventory, listed: str | None) -> Hardware:
     visible: dict[str, Card | None] = {}
     for entry in [str(card.index) for card in found.cards] if listed is None else _listed_ids(listed):
         card = next((c for c in found.cards if _names(entry, c)), None)
@@ -163,8 +142,8 @@ def _detected(platform: Platform, found: Inventory, listed: str | None) -> Hardw
     notes = []
     if not device.memory_gib:
         notes.append(
-            f"memory was not checked: {TOOLS[platform.name]} does not give the device's, as on a MIG slice; "
-            "set platform.memory_gib"
+            f"memory was not checked: {PLATFORMS[platform.name].tool} does not give the device's, "
+            "as on a MIG slice; set platform.memory_gib"
         )
     if device.formats is None:
         notes.append(

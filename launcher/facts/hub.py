@@ -4,15 +4,15 @@ import os
 import re
 import sys
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
-from launcher.errors import UsageError
+from launcher.core.call import cached_for_call
+from launcher.core.errors import UsageError
+from launcher.core.secrets import HIDDEN, Secrets, revealed
+from launcher.core.spec import RunSpec
 from launcher.facts import hub_request
 from launcher.facts.fields import Config
 from launcher.facts.folders import MAX_JSON_BYTES, local_path, parse_config
-from launcher.secrets import HIDDEN, Secrets, revealed
-from launcher.spec import RunSpec
 
 DEADLINE_SECONDS = 2.0
 START_SECONDS = 20  # for the interpreter and the library, on a slow disk
@@ -24,18 +24,9 @@ HUB_VARIABLE = re.compile(
     r"(HF|HUGGING_?FACE)_\w+|TRANSFORMERS_OFFLINE|XDG_CACHE_HOME|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
 )
 
-# A hub that let one deadline pass is not asked again, or a sweep would wait once for each model.
-_silent_hubs: set[str | None] = set()
-
 
 def is_hub_id(path: str) -> bool:
     return bool(HUB_ID.fullmatch(path))
-
-
-def uses_modelscope(spec: RunSpec) -> bool:
-    """Only vLLM and vLLM-Omni read the variable."""
-    value = spec.env.get("VLLM_USE_MODELSCOPE", os.environ.get("VLLM_USE_MODELSCOPE", ""))
-    return spec.backend not in ("diffusers", "xdit") and value.strip().lower() in ("1", "true")
 
 
 def modelscope_folder(hub_id: str, env: dict[str, str]) -> Path | None:
@@ -87,12 +78,18 @@ def fetch_config(hub_id: str, revision: str, env: dict[str, str]) -> Config | st
     return _fetch(hub_id, revision, tuple(sorted(env.items())))
 
 
-@cache
+@cached_for_call
+def _silent_hubs() -> set[str | None]:
+    """A hub that let one deadline pass is not asked again, or a sweep would wait once for each model."""
+    return set()
+
+
+@cached_for_call
 def _fetch(hub_id: str, revision: str, variables: tuple[tuple[str, str], ...]) -> Config | str:
     import subprocess
 
     env, silence = dict(variables), f"the hub gave no answer in {DEADLINE_SECONDS:g} s"
-    if env.get("HF_ENDPOINT") in _silent_hubs:
+    if env.get("HF_ENDPOINT") in _silent_hubs():
         return silence
     words = (hub_id, revision, str(DEADLINE_SECONDS), str(MAX_JSON_BYTES), *CONFIG_FILES)
     try:
@@ -113,5 +110,5 @@ def _fetch(hub_id: str, revision: str, variables: tuple[tuple[str, str], ...]) -
         return "the hub cannot be asked"
     except subprocess.TimeoutExpired:
         pass
-    _silent_hubs.add(env.get("HF_ENDPOINT"))
+    _silent_hubs().add(env.get("HF_ENDPOINT"))
     return silence

@@ -1,34 +1,18 @@
 """What an interpreter holds."""
 
 import sys
-from functools import cache
 from pathlib import Path
 
 import msgspec
 
+from launcher.core.call import cached_for_call
+from launcher.core.versions import Installed
 from launcher.facts import probe
 
 PROBE_SECONDS = 30
 
 
-class Installed(msgspec.Struct, frozen=True):
-    python: str = ""  # its version
-    packages: dict[str, str] = {}  # versions as written, with any local part, by import name
-    modules: tuple[str, ...] = ()  # optional ones that it can import, though they have no metadata
-    torch_build: str | None = None  # cuda, rocm or cpu
-    problem: str | None = None  # why the interpreter could not be asked
-
-    def unfit_for(self, platform: str, engine: str) -> str | None:
-        """The build that keeps this interpreter's engine off the platform, in words."""
-        vllm = self.packages.get("vllm", "") if engine.startswith("vllm") else ""
-        if platform == "cuda" and vllm.endswith(("+cpu", ".cpu", "+empty", ".empty")):
-            return f"vllm {vllm}, which has no CUDA kernels"
-        if platform == "cuda" and self.torch_build == "cpu":
-            return f"torch {self.packages['torch']}, a CPU-only build"
-        return None
-
-
-@cache
+@cached_for_call
 def installed_in(python: str | None = None) -> Installed:
     """The packages of an interpreter, this one by default."""
     if python in (None, sys.executable):

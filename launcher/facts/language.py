@@ -2,10 +2,10 @@
 
 import re
 
+from launcher.core.shape import Experts, LanguageShape, Tower
 from launcher.facts.context import longest_context
 from launcher.facts.fields import Config, count, items, section, word
 from launcher.facts.quantization import from_config
-from launcher.facts.shape import Experts, LanguageShape, Tower
 
 MAX_LAYERS = 4096
 TEXT_SECTIONS = ("text_config", "llm_config", "language_config")

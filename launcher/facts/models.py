@@ -7,17 +7,17 @@ from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
-from launcher.errors import UsageError
+from launcher.core.errors import UsageError
+from launcher.core.secrets import Secrets
+from launcher.core.shape import LanguageShape, ModelFacts, Quantization
+from launcher.core.spec import RunSpec
+from launcher.core.tables import CONF, TABLES, table
 from launcher.facts import folders, quantization
 from launcher.facts.diffusion import COMPANIONS_GIB, diffusion_family, diffusion_shape, is_diffusion
 from launcher.facts.fields import Config, items, section, word
 from launcher.facts.folders import exists, is_folder, local_path, optional_config, read_config
 from launcher.facts.language import TEXT_SECTIONS, language_shape, stage_shapes
 from launcher.facts.names import is_other_pipeline, plainly_differs
-from launcher.facts.shape import LanguageShape, ModelFacts, Quantization
-from launcher.secrets import Secrets
-from launcher.spec import RunSpec
-from launcher.tables import CONF, TABLES, table
 
 # Every FLUX.1 and every Qwen3-Omni has the same heads. SD3's and Qwen-Image's relatives differ.
 USUAL_MODEL = {"flux": "black-forest-labs/FLUX.1-dev", "qwen3-omni": "Qwen/Qwen3-Omni-30B-A3B-Instruct"}
@@ -28,9 +28,9 @@ SKIPPED = (
 REMOTE = re.compile(r"://|:\w+$|<unknown>|\$")  # an object store, a GGUF variant, or a variable
 
 
-def find_model(spec: RunSpec, secrets: Secrets | None = None) -> ModelFacts:
+def find_model(spec: RunSpec, secrets: Secrets | None = None, modelscope: bool = False) -> ModelFacts:
     """`secrets` is None for a pasted command, whose variables must not steer the user's token."""
-    facts = _find(spec, secrets)
+    facts = _find(spec, secrets, modelscope)
     if facts.language is None:
         return facts
     language = _quantized(facts.language, spec, by_name=facts.stored_gib is None)
@@ -38,7 +38,7 @@ def find_model(spec: RunSpec, secrets: Secrets | None = None) -> ModelFacts:
     return replace(facts, language=language, stages=stages)
 
 
-def _find(spec: RunSpec, secrets: Secrets | None) -> ModelFacts:
+def _find(spec: RunSpec, secrets: Secrets | None, modelscope: bool) -> ModelFacts:
     model, args = spec.model, spec.engine.args
     if model.config:
         return _from_given(local_path(model.config), spec)
@@ -52,17 +52,17 @@ def _find(spec: RunSpec, secrets: Secrets | None) -> ModelFacts:
         return _assumed(spec, f"{path} is neither a folder nor a hub id")
     if config := _shipped().get(path.lower()):
         return _facts(read_config(config), "the shipped table", spec)
-    return _from_hub(path, spec, secrets)
+    return _from_hub(path, spec, secrets, modelscope)
 
 
-def _from_hub(path: str, spec: RunSpec, secrets: Secrets | None) -> ModelFacts:
+def _from_hub(path: str, spec: RunSpec, secrets: Secrets | None, modelscope: bool) -> ModelFacts:
     from launcher.facts import hub
 
     if not hub.is_hub_id(path):
         facts = _assumed(spec, f"{path} is not on this machine")
         return replace(facts, problem=f"there is no folder {path}", absent=True)
     revision = word(spec.engine.args, "revision") or "main"
-    env, modelscope = {**os.environ, **spec.env}, hub.uses_modelscope(spec)
+    env = {**os.environ, **spec.env}
     if snapshot := hub.modelscope_folder(path, env) if modelscope else hub.cached_folder(path, revision, env):
         # The engine fetches whatever the cache lacks, so only a readable config counts.
         cached = _from_folder(snapshot, spec, whole=False)
@@ -161,27 +161,21 @@ def _checkpoint(folder: Path, config: Config, spec: RunSpec, whole: bool) -> Mod
         facts = replace(facts, language=replace(facts.language, quantization=described))
     if not whole or "hf-config-path" in spec.engine.args:
         return facts
-    version = folder.stat().st_mtime_ns
-    problem = folders.weights_problem(folder, version)
-    return replace(
-        facts, weights_problem=problem, stored_gib=None if problem else folders.stored_gib(folder, version)
-    )
+    problem = folders.weights_problem(folder)
+    return replace(facts, weights_problem=problem, stored_gib=None if problem else folders.stored_gib(folder))
 
 
 def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> ModelFacts:
     named = [name for name in index if whole and all(items(index, name) or [None])]
     parts = [folder / name for name in named if re.match("transformer|text_encoder|image_encoder|vae", name)]
-    versions = {part: part.stat().st_mtime_ns for part in parts if part.is_dir()}
     problems = [
-        folders.weights_problem(part, versions[part])
-        if part in versions
-        else f"{folder} lacks its {part.name} folder"
+        folders.weights_problem(part) if part.is_dir() else f"{folder} lacks its {part.name} folder"
         for part in parts
     ]
     problem = next(filter(None, problems), None)
-    sizes = {} if problem else {part.name: folders.loaded_gib(part, versions[part]) for part in parts}
+    sizes = {} if problem else {part.name: folders.loaded_gib(part) for part in parts}
     shape = diffusion_shape(transformer, sizes)
-    if shape and any(map(folders.is_quantized, versions)):
+    if shape and any(map(folders.is_quantized, parts)):
         shape = replace(shape, quantized=True)
     return ModelFacts(
         str(folder),

@@ -7,7 +7,7 @@ from pathlib import PurePath
 import msgspec
 from msgspec import Struct
 
-from launcher.tables import table
+from launcher.core.tables import table
 
 GENERATION = r"(?:[._-]?[a-z]?(\d(?:[._]?\d)?)(?![a-z\d]|\.\d))?"
 SIZE = re.compile(r"(?<![a-z\d.])\d+(?:\.\d+)?[bm](?![a-z])")

@@ -7,7 +7,6 @@ from typing import Any
 
 import psutil
 
-DEFAULT_PORT = 8000
 EVERY_ADDRESS = ("0.0.0.0", "::")
 _handed_out: set[int] = set()
 

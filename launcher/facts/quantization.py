@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
+from launcher.core.shape import Quantization
 from launcher.facts.fields import Config, count, items, section, word
-from launcher.facts.shape import Quantization
 
 BITS_OF_METHOD = {
     **dict.fromkeys(("fp8", "fbgemm_fp8", "ptpc_fp8", "mxfp8", "modelopt_mxfp8", "experts_int8"), 8),

@@ -1,27 +1,15 @@
-"""The releases that are known, and which belong together: conf/tables/releases.yaml."""
+"""Which releases of the engines and of torch belong together."""
 
 from collections.abc import Iterable
-from functools import cache
-from typing import Any
 
 from packaging.version import Version
 
-from launcher.tables import table
+from launcher.core.releases import BuiltFor, line, releases
 
 Known = dict[str, Version]
 
 
-@cache
-def releases(package: str) -> dict[Version, dict[str, Any]]:
-    """Oldest first, each with what it is built for. Empty for a package that the table lacks."""
-    return {Version(text): needs or {} for text, needs in table("releases").get(package, {}).items()}
-
-
-def line(version: Version) -> tuple[int, int]:
-    return version.major, version.minor
-
-
-def needs(package: str, version: Version) -> dict[str, Any]:
+def needs(package: str, version: Version) -> BuiltFor:
     """What a release is built for. One between two entries of a line is like the earlier."""
     same = [release for release in releases(package) if line(release) == line(version)]
     same = [release for release in same if release.release == version.release] or same

@@ -1,18 +1,19 @@
-"""The releases that a launch will meet: given, installed or assumed."""
+"""Find a launch's releases: given, installed or assumed."""
 
 import re
 import sys
-from functools import lru_cache
 
-from msgspec import Struct
 from msgspec.structs import asdict
 from packaging.version import InvalidVersion, Version
 
-from launcher.errors import UsageError
+from launcher.core.call import cached_for_call
+from launcher.core.errors import UsageError
+from launcher.core.releases import line, pip_name, releases
+from launcher.core.spec import RunSpec, Versions
+from launcher.core.versions import EngineVersions, Installed
 from launcher.facts.images import releases_in
-from launcher.facts.installed import Installed, installed_in
-from launcher.facts.releases import Known, best_fit, line, releases
-from launcher.spec import RunSpec, Versions
+from launcher.facts.installed import installed_in
+from launcher.facts.releases import Known, best_fit
 
 # Each is assumed to fit those before it.
 ASSUMABLE = ("vllm_omni", "vllm_ascend", "vllm", "xfuser", "diffusers")
@@ -20,36 +21,13 @@ ASSUMABLE = ("vllm_omni", "vllm_ascend", "vllm", "xfuser", "diffusers")
 COMPANIONS = ("torch", "torch_npu", "transformers", "diffusers")
 
 
-class EngineVersions(Struct, frozen=True):
-    known: dict[str, Version]  # by `versions` key, without any local part
-    assumed: frozenset[str] = frozenset()
-    missing: tuple[str, ...] = ()  # needed, and not in the interpreter that is about to run
-    notes: tuple[str, ...] = ()
-    odd: dict[str, str] = {}  # builds whose number says nothing of their age; they are assumed instead
-    custom: frozenset[str] = frozenset()  # not as released: a dev build, or one with a local part
-    broken: str | None = None  # why the interpreter that is about to run cannot
-    unfit: str | None = None  # its build that cannot use the platform
-    installed: Installed | None = None  # the interpreter's packages, where they are the ones that will run
-    contradicted: dict[str, str] = {}  # stated releases that the interpreter or the image does not hold
-    gpu_torch: str | None = None  # torch's version as written, where it is a CUDA or ROCm build
-    doubt: str | None = None  # why the interpreter of a Slurm job looks unusable from here
-
-    def stated(self, package: str) -> Version | None:
-        """The release where it was given or read, not assumed."""
-        return None if package in self.assumed else self.known.get(package)
-
-
-def pip_name(package: str) -> str:
-    return package.replace("_", "-")
-
-
 def find_versions(spec: RunSpec, packages: tuple[str, ...], real: bool) -> EngineVersions:
     """`real` is true when this machine is about to start the run, or to hand it to a scheduler."""
-    image = spec.kubernetes.image if spec.scheduler == "kubernetes" else None
+    image = spec.kubernetes.image if spec.in_pod else None
     return _find(spec.versions, packages, spec.platform.name, spec.engine.python, spec.scheduler, image, real)
 
 
-@lru_cache(maxsize=256)
+@cached_for_call
 def _find(
     versions: Versions,
     packages: tuple[str, ...],

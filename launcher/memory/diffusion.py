@@ -6,15 +6,15 @@ from pathlib import PurePath
 from typing import Any
 
 from launcher.config.aliases import long_name
+from launcher.core.backend import PipelineTraits
+from launcher.core.findings import Changes
+from launcher.core.launch import Launch
+from launcher.core.memory import GIB, Demand, Memory, Size, rounded
+from launcher.core.shape import DiffusionShape
+from launcher.core.tables import table
 from launcher.facts.diffusion import DOUBLE_BLOCK, SINGLE_BLOCK
 from launcher.facts.fields import count
-from launcher.facts.shape import DiffusionShape
-from launcher.launch import Launch
-from launcher.memory.result import GIB, Demand, Memory, Size, ranks_sharing, rounded
-from launcher.tables import table
 
-# Of a block's weights, in squares of the width: what stays whole in Omni, and what xDiT's tp divides.
-OMNI_COPIED, FEED_FORWARD = 12, 16
 QWEN_VISION_SHARE = 0.082  # of Qwen-Image's text encoder
 VAE_GIB_PER_MEGAPIXEL = 2.3
 LIVE_TENSORS = 30  # of tokens x width, at the peak of a block
@@ -37,8 +37,17 @@ MAY_SAVE = re.compile(
 KNOWN_SCRIPT = re.compile(r".*_example\.py|run_(xdit|diffusers)\.py|xfuser\.runner|runner\.py")
 
 
-def diffusion_memory(launch: Launch, shape: DiffusionShape) -> Memory | None:
-    if "transformer" not in shape.weights_gib:
+def traits_of(launch: Launch) -> PipelineTraits:
+    return launch.backend.pipeline or PipelineTraits()
+
+
+def squares_in(shape: DiffusionShape) -> int:
+    """The transformer's weights, in squares of its width."""
+    return (shape.blocks - shape.single_blocks) * DOUBLE_BLOCK + shape.single_blocks * SINGLE_BLOCK
+
+
+def diffusion_memory(launch: Launch) -> Memory | None:
+    if not (shape := launch.diffusion) or "transformer" not in shape.weights_gib:
         return None
     flags = _flags(launch)
     scale = _scale(launch)
@@ -50,7 +59,7 @@ def diffusion_memory(launch: Launch, shape: DiffusionShape) -> Memory | None:
         weights = {name: Size(size.likely * scale, size.least * scale) for name, size in sizes.items()}
         weights, working = _offloaded(launch, shape, flags, weights, denoising, decoding)
 
-    copies, capacity = ranks_sharing(launch), launch.hardware.device.memory_gib
+    copies, capacity = launch.ranks_sharing_memory, launch.hardware.device.memory_gib
     components = {name: size.likely for name, size in weights.items()}
     components = rounded(components | {"activations": working + RUNTIME_GIB.likely}, copies)
     total = round(sum(components.values()), 3)
@@ -71,15 +80,15 @@ def diffusion_memory(launch: Launch, shape: DiffusionShape) -> Memory | None:
 
 
 def host_weights(launch: Launch) -> Size | None:
-    """The weights that one rank holds on the host at its peak. None where their size is unknown."""
-    shape, flags = launch.diffusion, _flags(launch)
-    if launch.spec.rehearse and launch.backend != "vllm-omni":
-        return Size(MINIATURE_GIB, 0)
+    """The weights that a node's ranks hold on the host at their peak. None where their size is unknown."""
+    shape, flags, loads_whole = launch.diffusion, _flags(launch), traits_of(launch).loads_on_host
+    if launch.spec.rehearse and loads_whole:
+        return Size(MINIATURE_GIB * launch.ranks_per_node, 0)
     if shape is None or "transformer" not in shape.weights_gib:
         return None
     own = _split(launch, shape, flags).values()
-    offload, scale = _offload(launch, flags), _scale(launch)
-    if launch.backend == "vllm-omni":  # it builds each rank's share on the device, unless it offloads
+    offload, scale = _offload(launch, flags), _scale(launch) * launch.ranks_per_node
+    if not loads_whole:
         return Size(sum(size.likely for size in own) * scale * (offload != "none"), 0)
     # Weights that come back from the device are a private copy, no longer the mapped file.
     copied = offload == "model" and not any(_unmodelled(launch, shape, flags))
@@ -88,8 +97,7 @@ def host_weights(launch: Launch) -> Size | None:
 
 def _scale(launch: Launch) -> int:
     """Of sizes at 16 bits."""
-    dtype = launch.spec.engine.dtype or ("float32" if launch.platform == "cpu" else "")
-    return 2 if dtype in ("float32", "float") else 1
+    return 2 if (launch.spec.engine.dtype or launch.platform.dtype) in ("float32", "float") else 1
 
 
 def named_pipeline_gib(launch: Launch) -> float | None:
@@ -108,7 +116,7 @@ def named_pipeline_gib(launch: Launch) -> float | None:
 
 
 def _unknown_script(launch: Launch) -> str | None:
-    script = launch.written.script if launch.written else None
+    script = launch.pasted.script if launch.pasted else None
     return script if script and not KNOWN_SCRIPT.fullmatch(PurePath(script).name) else None
 
 
@@ -132,13 +140,7 @@ def _split(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> dict
     """Each component's weights on one rank."""
     parallel, family = launch.parallel, launch.model.family or launch.spec.model.family
     tp = max([parallel.tp, *(stage.tp or 1 for stage in launch.spec.stages.values())])
-    double = shape.blocks - shape.single_blocks
-    squares = double * DOUBLE_BLOCK + shape.single_blocks * SINGLE_BLOCK
-    # cache-dit's plans, which the diffusers backend uses, divide every matrix of a block.
-    copied = {
-        "vllm-omni": shape.blocks * OMNI_COPIED / squares,
-        "xdit": 1 - double * FEED_FORWARD / squares,
-    }.get(launch.backend, 0)
+    copied = traits_of(launch).tp_copies(shape)
     fsdp = count(flags, "fully-shard-degree") or 1
     hsdp = (count(flags, "hsdp-shard-size") or max(parallel.world, 1)) if flags.get("use-hsdp") else 1
     kept = (copied + (1 - copied) / tp) / (parallel.pipefusion * parallel.pp * fsdp * hsdp)
@@ -149,9 +151,9 @@ def _split(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> dict
 
     encoders = sum(gib for name, gib in shape.weights_gib.items() if "_encoder" in name)
     encoders /= fsdp * (count(flags, "text-encoder-tp-size", "text-encoder-tp-degree") or 1)
-    if family == "flux" and launch.runs("vllm_omni>=0.17.0rc0"):
+    if family == "flux" and launch.uses("vllm_omni>=0.17.0rc0"):
         encoders /= tp
-    if family == "qwen-image" and launch.runs("vllm_omni>=0.19.0rc0"):
+    if family == "qwen-image" and launch.uses("vllm_omni>=0.19.0rc0"):
         encoders *= 1 - QWEN_VISION_SHARE
     halved = 0.55 if any(name in flags for name in SMALL_ENCODER) else 1
     vae = shape.weights_gib.get("vae", 0)
@@ -164,11 +166,10 @@ def _split(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> dict
 
 def _offload(launch: Launch, flags: dict[str, Any]) -> str:
     chosen = launch.spec.engine.offload
-    if launch.platform == "cpu":
+    if not launch.platform.has_devices:
         return "none"
-    if any(name in flags for name in BLOCK_OFFLOAD) or (chosen, launch.backend) == (
-        "sequential",
-        "vllm-omni",
+    if any(name in flags for name in BLOCK_OFFLOAD) or (
+        chosen == "sequential" and not traits_of(launch).loads_on_host
     ):
         return "blocks"
     if any(name in flags for name in LAYER_OFFLOAD):
@@ -194,7 +195,7 @@ def _offloaded(
     if mode == "model":  # one component at a time; Omni keeps the transformer there while it decodes
         encoders = weights["text encoders"].likely
         phases = [
-            ({"transformer": weights["transformer"]}, peak if launch.backend == "vllm-omni" else denoising),
+            ({"transformer": weights["transformer"]}, denoising if traits_of(launch).loads_on_host else peak),
             ({"text encoders": Size(encoders, min(encoders / 2, weights["transformer"].least))}, 0.0),
             ({"VAE": weights["VAE"]}, decoding),
         ]
@@ -213,3 +214,11 @@ def _activations(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -
     megapixels /= count(flags, "vae-patch-parallel-size") or ranks
     width = shape.heads * shape.head_dim
     return tokens * width * 2 * LIVE_TENSORS / GIB, megapixels * VAE_GIB_PER_MEGAPIXEL
+
+
+def diffusion_remedies(launch: Launch) -> list[Changes]:
+    parallel = launch.parallel
+    options: list[Changes] = [{"engine.offload": "model"}]
+    spare = launch.hardware.total // parallel.world
+    options += [{"parallel.tp": parallel.tp * n} for n in (2, 4) if n <= spare and not launch.pasted]
+    return [*options, {"engine.offload": "sequential"}]

@@ -2,21 +2,21 @@
 
 from msgspec.structs import replace
 
-from launcher.command import Command
 from launcher.config.compose import Point
 from launcher.config.schema import secrets_in, to_spec
-from launcher.errors import UsageError
+from launcher.core.command import Command
+from launcher.core.errors import UsageError
 from launcher.judge import Case
 from launcher.pasted.allocation import as_allocated
 from launcher.pasted.neighbours import neighbours_of
 from launcher.pasted.paths import with_readable_model
-from launcher.pasted.reading import Pasted, backend_of, read_launch, unread_launches
+from launcher.pasted.reading import PastedLaunch, backend_of, read_launch, unread_launches
 
 MAX_LAUNCHES = 64
 
 
-def launches_in(commands: list[Command], point: Point, name: str = "") -> list[Pasted]:
-    """Each command that starts an engine. `name` is the script's, where there are several."""
+def launches_in(commands: list[Command], point: Point, name: str = "") -> list[PastedLaunch]:
+    """Each command that starts an engine. `name` is the script's."""
     found = [(command, backend) for command in commands if (backend := backend_of(command))]
     unread = unread_launches(commands)
     if not found:
@@ -33,17 +33,17 @@ def launches_in(commands: list[Command], point: Point, name: str = "") -> list[P
     ]
 
 
-def case_of(pasted: Pasted, script: list[Pasted]) -> Case:
+def case_of(pasted: PastedLaunch, script: list[PastedLaunch]) -> Case:
     """The launch as the engine will see it, which in a container is from the inside."""
     config, notes = as_allocated(pasted, pasted.overridden(pasted.config))
     config = with_readable_model(config, pasted.command)
-    written = replace(
-        pasted.written, notes=(*pasted.written.notes, *notes), neighbours=neighbours_of(pasted, script)
+    details = replace(
+        pasted.details, notes=(*pasted.details.notes, *notes), neighbours=neighbours_of(pasted, script)
     )
 
     def with_overrides(point: Point) -> Case:
-        return case_of(read_launch(pasted.command, pasted.config["backend"], point), script)
+        return case_of(read_launch(pasted.command, pasted.backend.name, point), script)
 
     return Case(
-        to_spec(config), pasted.overrides, written, secrets_in(config), source=(pasted.point, with_overrides)
+        to_spec(config), pasted.overrides, details, secrets_in(config), source=(pasted.point, with_overrides)
     )

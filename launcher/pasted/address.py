@@ -1,17 +1,18 @@
 """Where an imported server listens: never more widely than the pasted one."""
 
-from launcher.backends.vllm.arguments import DEFAULT_PORT
-from launcher.command import UNKNOWN, Container, is_loopback
 from launcher.config.edit import merged, value_at
 from launcher.config.schema import Config
+from launcher.core.command import UNKNOWN, Container, is_loopback
+from launcher.core.plan import DEFAULT_PORT
+from launcher.core.secrets import KEY_VARIABLE
 from launcher.pasted.machine import published_at
-from launcher.pasted.reading import Pasted
+from launcher.pasted.reading import PastedLaunch
 
 LOOPBACK = "127.0.0.1"
 GUARDS = ("middleware", "ssl-keyfile", "ssl-certfile", "ssl-ca-certs", "ssl-cert-reqs", "uds")
 
 
-def with_address(pasted: Pasted, config: Config, notes: list[str]) -> Config:
+def with_address(pasted: PastedLaunch, config: Config, notes: list[str]) -> Config:
     if not (host := value_at(config, "serve.host")) or config.get("workload") != "serve":
         return config
     container, serve = pasted.command.container, {"host": host}
@@ -42,13 +43,13 @@ def _published(container: Container, host: str, port: int, notes: list[str]) -> 
     return {"host": host, "port": outside or port}
 
 
-def _doubt(pasted: Pasted, config: Config) -> str | None:
+def _doubt(pasted: PastedLaunch, config: Config) -> str | None:
     """Why the pasted server may be better guarded than it looks."""
-    flags = pasted.written.flags
+    flags = pasted.details.flags
     if unknown := [flag for flag in ("host", *GUARDS) if UNKNOWN in str(flags.get(flag))]:
         return f"--{unknown[0]} is not known"
-    keyed = value_at(config, "env.VLLM_API_KEY")
-    if pasted.written.flags_unread and not (keyed and "host" in flags):
+    keyed = value_at(config, f"env.{KEY_VARIABLE}")
+    if pasted.details.flags_unread and not (keyed and "host" in flags):
         return "the arguments that were not read may give an address or a key"
     if pasted.command.env_unread and not keyed:
         return "the variables that were not read may give a key"

@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from launcher.command import Command
 from launcher.config.edit import merged, value_at
 from launcher.config.schema import Config
+from launcher.core.command import Command
 from launcher.facts.gres import Allocation, allocation_of
-from launcher.pasted.reading import Pasted
+from launcher.pasted.reading import PastedLaunch
 
 
-def as_allocated(pasted: Pasted, config: Config) -> tuple[Config, list[str]]:
+def as_allocated(pasted: PastedLaunch, config: Config) -> tuple[Config, list[str]]:
     """platform.devices says what a node has, and a job still gets no more than it asks for."""
     command, stated = pasted.command, config["platform"]
     if gres := value_at(config, "slurm.gres"):  # an override, to try another request

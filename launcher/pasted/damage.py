@@ -5,11 +5,11 @@ import unicodedata
 
 from msgspec.structs import replace
 
-from launcher.command import BROKEN, MISREAD, Command, Written
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import Config
+from launcher.core.command import BROKEN, MISREAD, Command, PastedCommand
+from launcher.core.secrets import is_secret
 from launcher.facts.folders import exists
-from launcher.secrets import is_secret
 
 QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d\uff02\uff07"
 INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
@@ -19,11 +19,13 @@ DAMAGE = re.compile(f"[{QUOTES}{INVISIBLE}{DASHES}\u00a0\u3000\u3002\uff01-\uff5
 FREE_TEXT = re.compile(r"prompt|template")
 
 
-def with_damage_named(config: Config, written: Written, command: Command) -> tuple[Config, Written]:
+def with_damage_named(
+    config: Config, details: PastedCommand, command: Command
+) -> tuple[Config, PastedCommand]:
     """The model that was meant is judged, so that every finding comes at once."""
-    problems = [*written.problems, *(note for note in written.notes if BROKEN in note)]
-    slips = [note for note in written.notes if MISREAD in note]
-    notes = tuple(note for note in written.notes if note not in (*problems, *slips))
+    problems = [*details.problems, *(note for note in details.notes if BROKEN in note)]
+    slips = [note for note in details.notes if MISREAD in note]
+    notes = tuple(note for note in details.notes if note not in (*problems, *slips))
     model = str(value_at(config, "model.path") or "")
     if model and (meant := _meant(model)) != model and not exists(command.folder / model):
         problems.append(
@@ -42,7 +44,7 @@ def with_damage_named(config: Config, written: Written, command: Command) -> tup
             what = "a typographic character" if is_secret(name) else _named(value)
             slips.append(f"{name} has {what} in its value, where a shell leaves it")
     return config, replace(
-        written, notes=notes, problems=tuple(problems), slips=tuple(dict.fromkeys(slips))[:8]
+        details, notes=notes, problems=tuple(problems), slips=tuple(dict.fromkeys(slips))[:8]
     )
 
 

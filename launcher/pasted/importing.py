@@ -3,18 +3,19 @@
 import os
 from pathlib import PurePath
 
-from launcher.command import ANY_VARIABLE, UNKNOWN, Command, Container, with_home
+from launcher.backends import backend_named
 from launcher.config.aliases import VARIABLE_OF_FLAG
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import Config, to_spec
-from launcher.facts.hardware import VISIBLE_VARIABLE
+from launcher.core.command import ANY_VARIABLE, UNKNOWN, Command, Container, with_home
+from launcher.core.platforms import ACCELERATORS
+from launcher.core.secrets import HIDDEN, KEY_VARIABLE
+from launcher.core.spec import RunSpec
 from launcher.pasted.address import with_address
 from launcher.pasted.machine import devices_of
 from launcher.pasted.paths import Paths
-from launcher.pasted.reading import Pasted, backend_of, program_of
+from launcher.pasted.reading import PastedLaunch, backend_of, program_of
 from launcher.pasted.slurm_keys import with_job
-from launcher.secrets import HIDDEN
-from launcher.spec import RunSpec
 
 SETTINGS_WITH_PATHS = {"engine.args": "--", "env": "", "deploy": "deploy."}
 RUNTIME_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "ASCEND_VISIBLE_DEVICES")
@@ -41,9 +42,9 @@ NO_EFFECT = (
 )
 
 
-def imported(pasted: Pasted) -> tuple[RunSpec, list[str]]:
-    command, written = pasted.command, pasted.written
-    notes = [*written.notes, *written.slips]
+def imported(pasted: PastedLaunch) -> tuple[RunSpec, list[str]]:
+    command, details = pasted.command, pasted.details
+    notes = [*details.notes, *details.slips]
     config = _without_unknowns(pasted, notes)
     config = _with_paths(config, command, notes)
     if command.container:
@@ -71,17 +72,17 @@ def other_commands(commands: list[Command]) -> list[str]:
     return [f"only the launch is carried, not {', '.join(named[:12])}{more}"] if named else []
 
 
-def _without_unknowns(pasted: Pasted, notes: list[str]) -> Config:
+def _without_unknowns(pasted: PastedLaunch, notes: list[str]) -> Config:
     config, env = pasted.config, pasted.config.get("env") or {}
-    for flag, value in pasted.written.flags.items():
+    for flag, value in pasted.details.flags.items():
         if UNKNOWN in str(value) and UNKNOWN not in flag and flag not in VARIABLE_OF_FLAG:
             args = {name: one for name, one in config["engine"]["args"].items() if name != flag}
             config = config | {"engine": config["engine"] | {"args": args}}
             notes.append(f"--{flag} is left out. Add it with its value")
-    if unknown := [name for name in pasted.written.unknown_env if name not in (*env, ANY_VARIABLE)]:
+    if unknown := [name for name in pasted.details.unknown_env if name not in (*env, ANY_VARIABLE)]:
         notes.append(f"only running the script would give {', '.join(unknown)} a value. Export that yourself")
     # An empty key is most often the default of one that comes from outside, as in "${KEY:-}".
-    return with_value(config, "env.VLLM_API_KEY", HIDDEN) if env.get("VLLM_API_KEY") == "" else config
+    return with_value(config, f"env.{KEY_VARIABLE}", HIDDEN) if env.get(KEY_VARIABLE) == "" else config
 
 
 def _with_paths(config: Config, command: Command, notes: list[str]) -> Config:
@@ -98,17 +99,20 @@ def _with_paths(config: Config, command: Command, notes: list[str]) -> Config:
         # Clients ask for the model by the name that it was started with.
         if (
             path != with_home(typed)
-            and config["backend"] != "xdit"
+            and backend_named(config["backend"]).server
             and not value_at(config, "engine.args.served-model-name")
         ):
             config = with_value(config, "engine.args.served-model-name", [typed])
     return config
 
 
-def _without_container(pasted: Pasted, container: Container, config: Config, notes: list[str]) -> Config:
+def _without_container(
+    pasted: PastedLaunch, container: Container, config: Config, notes: list[str]
+) -> Config:
     env = {name: value for name, value in (config.get("env") or {}).items() if name not in RUNTIME_VARIABLES}
-    for platform, variable in VISIBLE_VARIABLE.items():
-        devices = devices_of(pasted.command, platform, env.get(variable))
+    for platform in ACCELERATORS:
+        variable = platform.visible_variable
+        devices = devices_of(pasted.command, platform.name, env.get(variable))
         if devices == (UNKNOWN,):
             env.pop(variable, None)
             notes.append(f"the devices are not known, so choose them with +env.{variable}=IDS")
@@ -148,12 +152,12 @@ def _interpreter(command: Command) -> str | None:
     return None if UNKNOWN in python else python
 
 
-def _left_behind(pasted: Pasted) -> list[str]:
-    written, spec, notes = pasted.written, pasted.spec, []
+def _left_behind(pasted: PastedLaunch) -> list[str]:
+    details, spec, notes = pasted.details, pasted.spec, []
     if wrappers := [name for name in dict.fromkeys(pasted.command.wrappers) if name not in READ_WRAPPERS]:
         notes.append(f"{', '.join(wrappers)} could not be carried. Put what you need of that before `launch`")
-    if written.script and not PurePath(written.script).name.startswith("run_"):
-        notes.append(f"launch runs its own worker in place of {written.script}, with its own rendezvous")
+    if details.script and not PurePath(details.script).name.startswith("run_"):
+        notes.append(f"launch runs its own worker in place of {details.script}, with its own rendezvous")
     if spec.platform.nodes > 1 and not pasted.command.job:
         notes.append(
             f"this is the launch of all {spec.platform.nodes} nodes. Run it on each, with its cluster.rank"

@@ -4,10 +4,10 @@ import re
 
 from msgspec.structs import replace
 
-from launcher.backends.flags import dashed
-from launcher.command import UNKNOWN, Command
+from launcher.backends.shared.flags import dashed
 from launcher.config.aliases import VARIABLE_OF_FLAG
-from launcher.secrets import HIDDEN, SECRET_SETTING, Secret, is_secret, scrub_log
+from launcher.core.command import UNKNOWN, Command
+from launcher.core.secrets import HIDDEN, SECRET_SETTING, Secret, is_secret, scrub_log
 
 # A word that begins like a flag, also after a word processor has been at it, and the value joined to it.
 FLAG = re.compile(r"(\W*[-\u2010-\u2015\u2212\uff0d][A-Za-z][\w\u2010-\u2015-]*)(?:([\W])(.*))?", re.S)

@@ -2,8 +2,8 @@
 
 import re
 
-from launcher.command import UNKNOWN, Command, Container, is_loopback
-from launcher.facts.hardware import VISIBLE_VARIABLE
+from launcher.core.command import UNKNOWN, Command, Container, is_loopback
+from launcher.core.platforms import PLATFORMS
 
 # [ADDRESS:][PORTS:]PORTS[/tcp], where the last are the container's.
 PUBLISHED = re.compile(
@@ -25,7 +25,7 @@ def published_at(container: Container, host: str, port: int) -> list[tuple[str, 
 
 def devices_of(command: Command, platform: str, visible: str | None) -> tuple[str, ...] | None:
     """The machine's ids of the devices that the command sees. None is all of them."""
-    variable = VISIBLE_VARIABLE.get(platform, "")
+    variable = PLATFORMS[platform].visible_variable
     given = command.container.devices.get(variable) if command.container else None
     if UNKNOWN in (*(given or ()),) or (visible is None and UNKNOWN in command.env.get(variable, "")):
         return (UNKNOWN,)

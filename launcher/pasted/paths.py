@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
-from launcher.command import UNKNOWN, Command, with_home
 from launcher.config.edit import merged, value_at, with_value
 from launcher.config.paths import NAMED_ADAPTERS, NO_PATH, PLAINLY_RELATIVE, READS, SEARCH_PATHS, WRITES
 from launcher.config.schema import Config
+from launcher.core.command import UNKNOWN, Command, with_home
+from launcher.core.secrets import HIDDEN, is_secret
 from launcher.facts.folders import exists
-from launcher.secrets import HIDDEN, is_secret
 
 # A path, alone or inside a list, an assignment, JSON or a file: URL.
 ROOTED = re.compile(r"""(?:^|(?<=[\s"'=,\[])|(?<=file://)|(?<=:)(?!//))(?:~|\.\.?)?/[^\s"',:;\]}]*""")

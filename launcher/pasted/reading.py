@@ -5,26 +5,24 @@ from dataclasses import dataclass
 from dataclasses import replace as replace_point
 from functools import cached_property
 from pathlib import PurePath
-from typing import get_args
 
 from msgspec.structs import replace
 
-from launcher.backends import backend_named
-from launcher.command import ANY_VARIABLE, DOUBTED, UNKNOWN, Command, Written
-from launcher.config.aliases import lifted, with_changes
+from launcher.backends import backend_named, backend_names
+from launcher.config.aliases import with_changes, with_flags_as_keys
 from launcher.config.compose import Point, config_of
 from launcher.config.edit import merged, value_at
 from launcher.config.schema import Config, to_spec
+from launcher.core.backend import Backend
+from launcher.core.command import ANY_VARIABLE, DOUBTED, UNKNOWN, Command, PastedCommand
+from launcher.core.spec import RunSpec
 from launcher.facts.devices import platform_of_device
 from launcher.facts.gres import allocation_of
 from launcher.facts.hardware import detect_platform
 from launcher.facts.versions import find_versions
 from launcher.pasted.damage import with_damage_named
 from launcher.pasted.keys import known_env, without_stray_keys
-from launcher.spec import BackendName, RunSpec
 
-# The most particular first: an Omni command is also a vLLM command.
-READERS = sorted(get_args(BackendName), key=lambda name: name == "vllm")
 ASCEND_SIGNS = re.compile(r"\bASCEND_|_ASCEND_|\bHCCL_|_NPU_|[= ]ascend\b")
 LAUNCH_TEXT = re.compile(r"(?<![\w-])(vllm(-omni)? serve |vllm\.entrypoints\.\S*api_server )")
 ONLY_MENTIONS = re.compile(r"echo|printf|p?kill|killall|[pe]?grep|trap|sed|awk|log\w*|info|die|usage")
@@ -32,10 +30,10 @@ PROGRAM_NAME = re.compile(r"[a-z][a-z_.-]{0,23}3?")
 
 
 @dataclass(frozen=True)
-class Pasted:
+class PastedLaunch:
     command: Command
     config: Config  # what the command says, over the defaults
-    written: Written
+    details: PastedCommand
     point: Point  # the user's overrides, with the platform that was settled on
     overrides: list[str]  # as they were given
 
@@ -46,6 +44,10 @@ class Pasted:
             config = with_changes(config | {"parallel": config_of(self.point)["parallel"]}, {})
         return merged(config, {"model": {"name": value_at(config, "model.path") or "unknown"}})
 
+    @property
+    def backend(self) -> Backend:
+        return backend_named(self.config["backend"])
+
     @cached_property
     def spec(self) -> RunSpec:
         return to_spec(self.overridden(self.config))
@@ -54,7 +56,7 @@ class Pasted:
 def backend_of(command: Command) -> str | None:
     if _asks_for_help(command):
         return None
-    return next((name for name in READERS if backend_named(name).recognises(command)), None)
+    return next((name for name in backend_names() if backend_named(name).recognises(command)), None)
 
 
 def _asks_for_help(command: Command) -> bool:
@@ -77,7 +79,7 @@ def unread_launches(commands: list[Command]) -> list[str]:
     ][:8]
 
 
-def read_launch(command: Command, backend: str, point: Point) -> Pasted:
+def read_launch(command: Command, backend: str, point: Point) -> PastedLaunch:
     command, notes, overrides = without_stray_keys(command), list(command.notes), point.overrides
     if not (point.choices.get("platform") or point.changes.get("platform.name")):
         platform = _stated_platform(command, point)
@@ -87,21 +89,22 @@ def read_launch(command: Command, backend: str, point: Point) -> Pasted:
         point = replace_point(point, choices=point.choices | {"platform": platform})
     base: Config = merged({"versions": command.versions}, config_of(point)) | {"backend": backend}
     translator, spec = backend_named(backend), to_spec(base)
+    assert translator.read
     reading = translator.read(command, find_versions(spec, translator.packages(spec), real=False).known)
     env = known_env(command)
-    written = replace(
-        reading.written,
-        notes=(*notes, *reading.written.notes),
-        complete=reading.written.complete and not any(note.endswith(DOUBTED) for note in notes),
+    details = replace(
+        reading.details,
+        notes=(*notes, *reading.details.notes),
+        complete=reading.details.complete and not any(note.endswith(DOUBTED) for note in notes),
         unknown_env=(
             *(name for name, value in command.env.items() if UNKNOWN in value),
             *[ANY_VARIABLE] * command.env_unread,
         ),
     )
-    config, written = with_damage_named(
-        lifted(merged(merged(base, {"env": env}), reading.config)), written, command
+    config, details = with_damage_named(
+        with_flags_as_keys(merged(merged(base, {"env": env}), reading.config)), details, command
     )
-    return Pasted(command, config, written, point, overrides)
+    return PastedLaunch(command, config, details, point, overrides)
 
 
 def _stated_platform(command: Command, point: Point) -> str | None:

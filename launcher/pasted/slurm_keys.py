@@ -3,13 +3,13 @@
 import shlex
 from math import ceil
 
-from launcher.command import UNKNOWN, with_home
 from launcher.config.edit import merged
 from launcher.config.schema import Config
+from launcher.core.command import UNKNOWN, with_home
+from launcher.core.secrets import holds_secret
 from launcher.facts.gres import allocation_of
-from launcher.pasted.reading import Pasted
-from launcher.rules.schedulers import OWN_OPTIONS
-from launcher.secrets import holds_secret
+from launcher.pasted.reading import PastedLaunch
+from launcher.rules.slurm import OWN_OPTIONS
 
 OWN_KEYS = ("partition", "account", "time", "gres")
 # Of srun's options, those that ask for an allocation. sbatch takes them too.
@@ -27,7 +27,7 @@ ALLOCATING = (
 TASKS = ("ntasks", "ntasks-per-node")
 
 
-def with_job(pasted: Pasted, config: Config, notes: list[str]) -> Config:
+def with_job(pasted: PastedLaunch, config: Config, notes: list[str]) -> Config:
     command, step = pasted.command, pasted.command.step or {}
     asked = command.job or {
         name: value
@@ -59,11 +59,11 @@ def with_job(pasted: Pasted, config: Config, notes: list[str]) -> Config:
     return merged(config, {"scheduler": "slurm", "slurm": slurm, "platform": platform})
 
 
-def _nodes(pasted: Pasted, asked: dict[str, str], notes: list[str]) -> int:
+def _nodes(pasted: PastedLaunch, asked: dict[str, str], notes: list[str]) -> int:
     """launch spreads the ranks over all its nodes, so it gets only those that the command uses."""
     given, nodes, world = allocation_of(asked), pasted.spec.platform.nodes, pasted.spec.parallel.world
     spreads = (
-        pasted.spec.engine.names_ray or pasted.written.nodes is None or world > (given.per_node or world)
+        pasted.spec.engine.names_ray or pasted.details.nodes is None or world > (given.per_node or world)
     )
     if nodes == 1 and given.nodes and spreads:
         nodes = min(given.nodes, ceil(world / given.per_node)) if given.per_node else given.nodes
@@ -72,7 +72,7 @@ def _nodes(pasted: Pasted, asked: dict[str, str], notes: list[str]) -> int:
     return nodes
 
 
-def _setup(pasted: Pasted, notes: list[str]) -> list[str]:
+def _setup(pasted: PastedLaunch, notes: list[str]) -> list[str]:
     lines = []
     for words in pasted.command.setup:
         line = shlex.join(map(with_home, words))

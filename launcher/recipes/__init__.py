@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import PurePath
 from typing import get_args
 
-from launcher.recipes.base import Recipe
-from launcher.spec import BackendName, Family, RunSpec
+from launcher.core.recipe import Recipe
+from launcher.core.spec import Family, RunSpec
 
 # For a pasted command with a model of no known family: only its engine's own rules apply.
 OTHER = Recipe("this model", "image", ())
@@ -24,7 +24,7 @@ def family_by_name(path: str) -> Family:
     return next((f for f in get_args(Family) if re.search(recipe_for(f).names, name, re.I)), "other")
 
 
-def choose_backend(spec: RunSpec) -> tuple[BackendName, str]:
+def choose_backend(spec: RunSpec) -> tuple[str, str]:
     """The first backend that runs this layout here, or else the one that comes closest, and why."""
     recipe, platform = recipe_for(spec.model.family), spec.platform.name
     serving = spec.workload in ("serve", "bench")

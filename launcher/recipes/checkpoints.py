@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from launcher.core.launch import Launch
 from launcher.facts.fields import count, items
 from launcher.facts.names import Checkpoint, checkpoint_named, checkpoints, name_of
-from launcher.launch import Launch
 
 # The argument of each family's pipeline that image.guidance stands for.
 GUIDANCE_ARG = {"flux": "guidance-scale", "qwen-image": "true-cfg-scale", "sd3": "guidance-scale"}
@@ -46,7 +46,7 @@ def own_checkpoint(launch: Launch) -> Checkpoint | None:
 def from_args(launch: Launch) -> dict[str, tuple[str, Any]]:
     """By key of `image`: the pipeline's own argument that was given for the same thing, and its value."""
     args, found = launch.args, {}
-    if launch.backend != "diffusers":
+    if not (launch.backend.pipeline and launch.backend.pipeline.takes_call_arguments):
         return {}
     if steps := count(args, "num-inference-steps"):
         found["steps"] = ("num-inference-steps", steps)
@@ -60,7 +60,7 @@ def from_args(launch: Launch) -> dict[str, tuple[str, Any]]:
 
 def with_own_defaults(launch: Launch) -> Launch:
     """A pasted command is judged as written, with its engine's defaults."""
-    own = None if launch.written or launch.recipe.output != "image" else own_checkpoint(launch)
+    own = None if launch.pasted or launch.recipe.output != "image" else own_checkpoint(launch)
     if own is None:
         return launch
     spec, given = launch.spec, {key: value for key, (_, value) in from_args(launch).items()}
@@ -70,7 +70,7 @@ def with_own_defaults(launch: Launch) -> Launch:
     }
     spec = replace(spec, image=replace(spec.image, **left_open))
     chosen = [f"image.{key}={value:g}" for key, value in left_open.items() if key not in given]
-    if own.text_tokens and launch.backend != "vllm-omni" and "max-sequence-length" not in launch.args:
+    if own.text_tokens and not launch.backend.server and "max-sequence-length" not in launch.args:
         args = launch.args | {"max-sequence-length": own.text_tokens}
         spec = replace(spec, engine=replace(spec.engine, args=args))
         chosen.append(f"engine.args.max-sequence-length={own.text_tokens}")

@@ -1,14 +1,13 @@
 """FLUX.1: guidance is a distilled input, so there is no second pass for cfg to take."""
 
-from launcher.recipes.base import (
+from launcher.core.recipe import Recipe, Route
+from launcher.recipes.evidence import (
     CONFIG_ONLY,
     DIFFUSERS_RUN,
     NO_NPU_PIPEFUSION,
     OMNI_IGNORES,
     OMNI_NO_DP,
     XDIT_RUN,
-    Recipe,
-    Route,
 )
 
 NO_CFG = {"cfg": "FLUX makes one pass per step, so there is no second pass to run beside it"}

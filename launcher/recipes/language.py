@@ -1,6 +1,7 @@
 """Any Hugging Face language model. What differs between them follows from their configs."""
 
-from launcher.recipes.base import CONFIG_ONLY, SOURCE_ONLY, Recipe, Route
+from launcher.core.recipe import Recipe, Route
+from launcher.recipes.evidence import CONFIG_ONLY, SOURCE_ONLY
 
 AXES = ("tp", "pp", "dp", "ep", "dcp", "pcp")
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from launcher.spec import RunSpec
+from launcher.core.spec import RunSpec
 
 # FLUX and Qwen-Image make their unguided pass only when given a negative prompt. Qwen's card passes this.
 BLANK = " "

@@ -1,6 +1,7 @@
 """Qwen3-Omni: a thinker, a talker and a vocoder, each an engine of its own."""
 
-from launcher.recipes.base import CONFIG_ONLY, Recipe, Route
+from launcher.core.recipe import Recipe, Route
+from launcher.recipes.evidence import CONFIG_ONLY
 
 PER_STAGE = {
     "dp": "replicas belong to a stage, as in +stages.talker.args.num_replicas=2",

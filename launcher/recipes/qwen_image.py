@@ -1,6 +1,7 @@
 """Qwen-Image: the text length varies with the prompt, so uneven splits are the normal case."""
 
-from launcher.recipes.base import CONFIG_ONLY, DIFFUSERS_RUN, OMNI_NO_DP, Recipe, Route
+from launcher.core.recipe import Recipe, Route
+from launcher.recipes.evidence import CONFIG_ONLY, DIFFUSERS_RUN, OMNI_NO_DP
 
 RECIPE = Recipe(
     "Qwen-Image",

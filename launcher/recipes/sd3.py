@@ -1,14 +1,13 @@
 """Stable Diffusion 3."""
 
-from launcher.recipes.base import (
+from launcher.core.recipe import Recipe, Route
+from launcher.recipes.evidence import (
     CONFIG_ONLY,
     DIFFUSERS_RUN,
     NO_NPU_PIPEFUSION,
     OMNI_IGNORES,
     OMNI_NO_DP,
     XDIT_RUN,
-    Recipe,
-    Route,
 )
 
 XDIT_AXES = ("dp", "tp", "cfg", "ulysses", "ring")

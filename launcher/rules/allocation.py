@@ -3,31 +3,32 @@
 import re
 from collections.abc import Iterator
 
+from launcher.core.findings import Changes, Report, error, warning
+from launcher.core.launch import Launch
 from launcher.facts.gres import allocation_for, other_part, slurm_options
-from launcher.facts.hardware import VISIBLE_VARIABLE
-from launcher.findings import Changes, Problem, error, warning
-from launcher.launch import Launch
-from launcher.rules.base import rule
+from launcher.rules.base import Topic
 
 GRES = "https://slurm.schedmd.com/gres.html"
 
+rule = Topic(topic="schedulers", kind="own", source=GRES)
 
-@rule("slurm-devices", source=GRES)
-def slurm_devices(launch: Launch) -> Iterator[Problem]:
+
+@rule("slurm-devices", schedulers=("slurm",))
+def slurm_devices(launch: Launch) -> Iterator[Report]:
     """A job gets the devices that its gres or gpus options ask for, and a type there names the device.
 
     Without any, the plan asks for one device for each rank.
     """
     spec = launch.spec
-    if spec.scheduler != "slurm" or launch.written:
+    if launch.pasted:
         return
     given, needed, gres = allocation_for(spec), launch.ranks_per_node, slurm_options(spec).get("gres")
-    if launch.platform == "cpu":
+    if not launch.platform.has_devices:
         if given.option:
             fix = "Name the platform of those devices."
             platform = {"platform.name": given.platform or "cuda"}
             yield warning(f"the job asks for {given.option}, but the launch runs on the CPU", fix, platform)
-    elif given.platform and given.platform != launch.platform:
+    elif given.platform and given.platform != launch.platform.name:
         yield error(
             f"{given.option} asks for devices of platform {given.platform}, not {launch.platform}",
             "Name that platform, or other devices.",
@@ -63,14 +64,14 @@ def _asking_for(launch: Launch, option: str, per_node: int) -> list[Changes]:
     return [{f"slurm.options.{keys[-1]}" if keys else "slurm.gres": int(more) if more.isdecimal() else more}]
 
 
-@rule("job-visible-devices", platforms=("cuda", "npu"), source=GRES)
-def job_visible_devices(launch: Launch) -> Iterator[Problem]:
+@rule("job-visible-devices", platforms=("cuda", "npu"))
+def job_visible_devices(launch: Launch) -> Iterator[Report]:
     """The scheduler chooses the devices of a job or pod, and numbers them from 0.
 
     So the visible-devices variable can only pick among those: a pod with four has no device 4.
     """
-    spec, variable = launch.spec, VISIBLE_VARIABLE[launch.platform]
-    if spec.scheduler == "local" or launch.written or variable not in spec.env:
+    spec, variable = launch.spec, launch.platform.visible_variable
+    if spec.is_local or launch.pasted or variable not in spec.env:
         return
     options, given = slurm_options(spec), allocation_for(spec)
     chosen_by_user = given.option or "gres" in options or options.get("exclusive")

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from launcher.findings import Problem, error, note
-from launcher.launch import Launch
-from launcher.rules.base import rule
+from launcher.core.findings import Report, error, note
+from launcher.core.launch import Launch
+from launcher.rules.base import Topic
+
+rule = Topic(topic="assumptions", kind="own", as_typed=True)
 
 
 @rule("assumed-hardware")
-def assumed_hardware(launch: Launch) -> Iterator[Problem]:
+def assumed_hardware(launch: Launch) -> Iterator[Report]:
     """The devices were not read from the machine that will run the launch.
 
     State them with platform.device, platform.devices and platform.nodes.
@@ -17,7 +19,7 @@ def assumed_hardware(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("assumed-versions")
-def assumed_versions(launch: Launch) -> Iterator[Problem]:
+def assumed_versions(launch: Launch) -> Iterator[Report]:
     """Rules depend on the release. One that is neither given nor installed is assumed.
 
     State it, as in versions.vllm=0.30.0, or point engine.python at the engine's interpreter.
@@ -26,7 +28,7 @@ def assumed_versions(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("assumed-model")
-def assumed_model(launch: Launch) -> Iterator[Problem]:
+def assumed_model(launch: Launch) -> Iterator[Report]:
     """The checks of heads, shards, context and memory need the model's config.
 
     It comes from --model-config, the model's folder, the shipped table, the Hugging Face cache or the hub.
@@ -35,7 +37,7 @@ def assumed_model(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("plan-default")
-def plan_default(launch: Launch) -> Iterator[Problem]:
+def plan_default(launch: Launch) -> Iterator[Report]:
     """The plan decides something that was left open: the backend, the layout or a safe setting.
 
     Set the key yourself to decide otherwise. A pasted command is judged as written, without these.
@@ -44,19 +46,19 @@ def plan_default(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("command-unread")
-def command_unread(launch: Launch) -> Iterator[Problem]:
+def command_unread(launch: Launch) -> Iterator[Report]:
     """Part of a pasted command is only known when it runs, and nothing is executed to find out.
 
     Where that part could change the verdict, errors about the layout are lowered to warnings.
     """
-    if written := launch.written:
-        yield from map(note, written.notes)
-        if not written.complete:
+    if pasted := launch.pasted:
+        yield from map(note, pasted.notes)
+        if not pasted.complete:
             yield note("what depends on the unread part was not checked")
 
 
 @rule("command-invalid")
-def command_invalid(launch: Launch) -> Iterator[Problem]:
+def command_invalid(launch: Launch) -> Iterator[Report]:
     """The engine would stop while reading this command, or a file that it names."""
-    for problem in launch.written.problems if launch.written else ():
+    for problem in launch.pasted.problems if launch.pasted else ():
         yield error(problem, "Correct the command or the file.")

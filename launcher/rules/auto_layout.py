@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from launcher.findings import Changes, Problem, error
-from launcher.launch import Launch
-from launcher.memory.remedies import smaller_cache
-from launcher.rules.base import rule
+from launcher.core.findings import Changes, Report, error
+from launcher.core.launch import Launch
+from launcher.rules.base import Topic
+
+rule = Topic(topic="layouts", kind="own")
 
 
 @rule("no-layout-fits", source="the memory estimate and every other rule")
-def no_layout_fits(launch: Launch) -> Iterator[Problem]:
+def no_layout_fits(launch: Launch) -> Iterator[Report]:
     """parallel=auto tried every exact layout on these devices, and the rules refuse them all.
 
     The fix names a setting or hardware under which one passes.
@@ -26,7 +27,9 @@ def no_layout_fits(launch: Launch) -> Iterator[Problem]:
     if launch.diffusion and not hardware.device.shared:
         modes: list[Changes] = [{"engine.offload": mode} for mode in ("model", "sequential")]
         yield error(message, "Offload idle weights to the host.", *modes)
-    elif memory and (options := [one for demand in memory.demands for one in smaller_cache(launch, demand)]):
+    elif memory and (
+        options := [one for demand in memory.demands for one in launch.backend.smaller_cache(launch, demand)]
+    ):
         yield error(message, "Shorten the context, or give the engine more of each device.", *options)
     else:
         yield error(message, "Use more or larger devices, or a smaller model.")

@@ -1,65 +1,72 @@
-"""A rule is a pure function from a launch to problems, with its code and reasons beside it."""
+"""A rule is a pure function from a launch to reports, with its code, kind and reasons beside it."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from inspect import cleandoc
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from launcher.findings import Problem
-from launcher.launch import Launch
+from msgspec import Struct
+from msgspec.structs import asdict
 
-Check = Callable[[Launch], Iterable[Problem]]
-DEFINED: dict[str, "Rule"] = {}
-# These copy checks and limits of an engine, which a later release may have lifted.
-ENGINE_TOPICS = ("vllm_", "ascend_", "omni_", "xdit_flags", "xdit_releases", "xdit_runner", "known_defects")
+from launcher.core.findings import Report
+from launcher.core.launch import Launch
+from launcher.core.spec import PlatformName, SchedulerName
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# mirror: copies a check or limit of an engine. defect: a known fault of some releases. Both only warn past
+# the last release that was read. own: follows from arithmetic, the hardware or our code, and always holds.
+Kind = Literal["mirror", "defect", "own"]
+Check = Callable[[Launch], Iterable[Report]]
 
 
-@dataclass(frozen=True)
-class Rule:
-    code: str
-    topic: str
-    text: str
-    check: Check
-    backends: tuple[str, ...] = ()  # empty means all, here and below
-    platforms: tuple[str, ...] = ()
-    versions: str = ""
+class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What kind of rule it is, and which launches it is asked about. Empty means all."""
+
+    topic: str  # its heading in the rule reference
+    kind: Kind
     source: str = ""
-    own: bool = False  # it follows from arithmetic or from the chip, so no release can change it
-
-    @property
-    def mirrors_engine(self) -> bool:
-        return self.topic.startswith(ENGINE_TOPICS) and not self.own
-
-    @property
-    def explanation(self) -> str:
-        return cleandoc(self.text)
+    backends: tuple[str, ...] = ()
+    platforms: tuple[PlatformName, ...] = ()
+    schedulers: tuple[SchedulerName, ...] = ()
+    servers: bool = False  # only the backends that are servers
+    versions: str = ""  # a range of releases
+    as_typed: bool = False  # it judges words that were read, so no unread part of a command can mend it
 
     def applies(self, launch: Launch) -> bool:
         return (
-            (not self.backends or launch.backend in self.backends)
-            and (not self.platforms or launch.platform in self.platforms)
-            and (not self.versions or launch.runs(self.versions))
+            (not self.backends or launch.backend.name in self.backends)
+            and (not self.platforms or launch.spec.platform.name in self.platforms)
+            and (not self.schedulers or launch.spec.scheduler in self.schedulers)
+            and (not self.servers or launch.backend.server is not None)
+            and (not self.versions or launch.uses(self.versions))
         )
 
 
-def rule(
-    code: str,
-    *,
-    backends: tuple[str, ...] = (),
-    platforms: tuple[str, ...] = (),
-    versions: str = "",
-    source: str = "",
-    own: bool = False,
-) -> Callable[[Check], Check]:
-    """Define a rule. Its docstring is what `launch explain` and the rule reference print."""
+class Rule(Scope, frozen=True, kw_only=True):
+    code: str
+    explanation: str
+    check: Check
 
-    def define(check: Check) -> Check:
-        if code in DEFINED:
-            raise ValueError(f"two rules have the code {code}")
-        topic, text = check.__module__.rpartition(".")[2], check.__doc__ or ""
-        DEFINED[code] = Rule(code, topic, text, check, backends, platforms, versions, source, own)
-        return check
 
-    return define
+class _Narrower(TypedDict, total=False):
+    kind: Kind
+    source: str
+    backends: tuple[str, ...]
+    platforms: tuple[PlatformName, ...]
+    schedulers: tuple[SchedulerName, ...]
+    servers: bool
+    versions: str
+
+
+class Topic(Scope, frozen=True, kw_only=True):
+    """What a module's rules share. Call it to define one, whose docstring `launch explain` prints."""
+
+    def __call__(self, code: str, **own: Unpack[_Narrower]) -> Callable[[Check], Rule]:
+        scope: dict[str, Any] = {**asdict(self), **own}
+        return lambda check: Rule(code=code, explanation=cleandoc(check.__doc__ or ""), check=check, **scope)
 
 
 def divisors(number: int, near: int) -> list[int]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
-from launcher.findings import Changes, Problem, error, warning
-from launcher.launch import Launch
-from launcher.rules.base import divisors, rule
+from launcher.core.findings import Changes, Report, error, warning
+from launcher.core.launch import Launch
+from launcher.memory.diffusion import traits_of
+from launcher.rules.base import Topic, divisors
 
 PATCH_PIXELS = 16
 KNOWN_FAMILIES = ("flux", "qwen-image", "sd3")
+
+rule = Topic(topic="diffusion", kind="own")
 
 
 def _makes_pictures(launch: Launch) -> bool:
@@ -17,7 +20,7 @@ def _makes_pictures(launch: Launch) -> bool:
 @rule(
     "ulysses-heads", source="diffusers models/attention_dispatch.py; xfuser core/distributed/runtime_state.py"
 )
-def ulysses_heads(launch: Launch) -> Iterator[Problem]:
+def ulysses_heads(launch: Launch) -> Iterator[Report]:
     """Ulysses gives each rank whole attention heads, so it must divide the heads that tp leaves.
 
     Ring attention has no such limit, and the two can be mixed. vLLM-Omni pads the heads when
@@ -26,9 +29,7 @@ def ulysses_heads(launch: Launch) -> Iterator[Problem]:
     parallel, shape = launch.parallel, launch.diffusion
     if shape is None or parallel.ulysses == 1 or launch.args.get("ulysses-mode") == "advanced_uaa":
         return
-    splits_heads = (
-        launch.backend != "xdit" and shape.heads % parallel.tp == 0
-    )  # xDiT's tp splits only the MLP
+    splits_heads = traits_of(launch).tp_splits_heads and shape.heads % parallel.tp == 0
     heads = shape.heads // parallel.tp if splits_heads else shape.heads
     if heads % parallel.ulysses:
         lower = [n for n in divisors(heads, parallel.ulysses) if n < parallel.ulysses]
@@ -47,11 +48,11 @@ def ulysses_heads(launch: Launch) -> Iterator[Problem]:
         )
 
 
-@rule("diffusion-tp-heads", backends=("diffusers", "vllm-omni"))
-def diffusion_tp_heads(launch: Launch) -> Iterator[Problem]:
+@rule("diffusion-tp-heads")
+def diffusion_tp_heads(launch: Launch) -> Iterator[Report]:
     """Tensor parallelism gives each rank whole attention heads, so it must divide them."""
     shape, tp = launch.diffusion, launch.parallel.tp
-    if shape and shape.heads % tp:
+    if shape and shape.heads % tp and launch.backend.pipeline and launch.backend.pipeline.tp_splits_heads:
         yield error(
             f"tp {tp} does not divide {launch.recipe.title}'s {shape.heads} attention heads",
             "Use a degree that divides them.",
@@ -60,7 +61,7 @@ def diffusion_tp_heads(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("image-size", source="diffusers pipelines/{flux,qwenimage,stable_diffusion_3}")
-def image_size(launch: Launch) -> Iterator[Problem]:
+def image_size(launch: Launch) -> Iterator[Report]:
     """One token covers 16 x 16 pixels, so each side must be a multiple of 16.
 
     Otherwise SD3 refuses after loading, and FLUX and Qwen-Image make a picture of another size.
@@ -68,7 +69,7 @@ def image_size(launch: Launch) -> Iterator[Problem]:
     sides = {"height": launch.spec.image.height, "width": launch.spec.image.width}
     odd = {name: side for name, side in sides.items() if side % PATCH_PIXELS}
     if odd and _makes_pictures(launch):
-        report = warning if launch.written else error  # xDiT may round the size to a bin of its own
+        report = warning if launch.pasted else error  # xDiT may round the size to a bin of its own
         yield report(
             f"the picture is {sides['width']} x {sides['height']}, not multiples of {PATCH_PIXELS}",
             f"Round to a multiple of {PATCH_PIXELS}.",
@@ -80,10 +81,10 @@ def image_size(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("dp-prompts")
-def dp_prompts(launch: Launch) -> Iterator[Problem]:
+def dp_prompts(launch: Launch) -> Iterator[Report]:
     """Data parallelism deals the prompts out to replicas. One without a prompt loads the model in vain."""
     dp, count = launch.parallel.dp, len(launch.spec.prompts)
-    if _makes_pictures(launch) and not launch.written and 0 < count < dp:
+    if _makes_pictures(launch) and not launch.pasted and 0 < count < dp:
         yield warning(
             f"dp {dp} has more replicas than prompts ({count}), so {dp - count} of them would idle",
             f"Give at least {dp} prompts, or lower dp.",

@@ -2,34 +2,36 @@
 
 from collections.abc import Iterator
 
+from launcher.core.findings import Report, error, note, warning
+from launcher.core.launch import Launch
 from launcher.facts import host
-from launcher.findings import Problem, error, note, warning
-from launcher.launch import Launch
-from launcher.rules.base import rule
+from launcher.memory.host import held_on_host
+from launcher.rules.base import Topic
+
+rule = Topic(topic="memory", kind="own")
 
 
 @rule("memory-host", platforms=("cuda", "npu"), source="launcher/memory/host.py")
-def memory_host(launch: Launch) -> Iterator[Problem]:
+def memory_host(launch: Launch) -> Iterator[Report]:
     """Every diffusers or xDiT rank loads the whole pipeline on the host, and offloaded weights stay there.
 
     The limit is the installed memory, or that of the container or Slurm job. Past it the kernel kills a
     rank, without a message. Weights that are only mapped from their files can be dropped and read again,
     so only private copies refuse a launch. A launch for another machine is not checked.
     """
-    from launcher.memory.host import held_on_host
 
     spec = launch.spec
-    here = spec.scheduler == "local" and (launch.mode == "run" or launch.hardware.detected)
+    here = spec.is_local and (launch.mode == "run" or launch.hardware.detected)
     if not here or launch.hardware.absent or spec.parallel.auto or spec.cluster.ray:
         return
     held, limit, ranks = held_on_host(launch), host.memory_limit_gib(), launch.ranks_per_node
     if held is None or held.likely <= limit:
         return
-    certain = held.least > limit + host.swap_gib() and not (launch.written or launch.model.guessed)
+    certain = held.least > limit + host.swap_gib() and not (launch.pasted or launch.model.guessed)
     who = f"{ranks} ranks keep" if ranks > 1 else "the launch keeps"
     size = f"at least {held.least:.1f}" if certain else f"up to {held.likely:.1f}"
     # A lone diffusion rank hands each component to its device, and holds none for long.
-    passing = ranks == 1 and spec.engine.offload == "none" and launch.backend in ("diffusers", "xdit")
+    passing = ranks == 1 and spec.engine.offload == "none" and not launch.backend.server
     yield (error if certain else note if passing else warning)(
         f"{who} {size} GiB in the host's memory, and this machine allows {limit:.1f} GiB",
         "Use fewer ranks on a node or less offloading, or give the machine or its container more memory.",

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from math import ceil, prod
 
-from launcher.findings import Changes, Problem, error, warning
-from launcher.launch import Launch
-from launcher.recipes.base import Route
-from launcher.rules.base import divisors, rule
-from launcher.spec import DEVICE_AXES
+from launcher.core.findings import Changes, Report, error, warning
+from launcher.core.launch import Launch
+from launcher.core.recipe import Route
+from launcher.core.spec import DEVICE_AXES
+from launcher.rules.base import Topic, divisors
+
+rule = Topic(topic="layouts", kind="own")
 
 
 def smaller_layouts(launch: Launch, room: int) -> list[Changes]:
@@ -25,14 +27,14 @@ def smaller_layouts(launch: Launch, room: int) -> list[Changes]:
 
 
 @rule("too-few-devices")
-def too_few_devices(launch: Launch) -> Iterator[Problem]:
+def too_few_devices(launch: Launch) -> Iterator[Report]:
     """Every rank needs a device of its own, and the ranks are the product of the degrees.
 
     dcp and ep reuse ranks, so they add none. Only devices that the visible-devices variable lists count.
     """
     hardware, needed = launch.hardware, launch.parallel.world
-    # A pasted vLLM command may be one node's share, and stages name their devices: both have own rules.
-    if launch.spec.stages or (launch.written and launch.backend == "vllm") or hardware.absent:
+    # Engines have rules of their own for stages, and for a pasted command that may be one node's share.
+    if launch.spec.stages or (launch.pasted and launch.backend.joins_nodes) or hardware.absent:
         return
     if needed > hardware.total:
         hidden = f" of {hardware.per_node}" if len(hardware.ids) < hardware.per_node else ""
@@ -42,21 +44,21 @@ def too_few_devices(launch: Launch) -> Iterator[Problem]:
             else f"{hardware.total}{hidden}"
         )
         state = "assumed" if hardware.count_assumed else "visible"
-        report = warning if launch.written and hardware.count_assumed else error
+        report = warning if launch.pasted and hardware.count_assumed else error
         more: list[Changes] = [{"platform.nodes": ceil(needed / max(len(hardware.ids), 1))}]
         yield report(
             f"the layout needs {needed} devices ({launch.parallel.product}), with {have} {state}",
             "Lower a degree, or use more devices.",
             *smaller_layouts(launch, hardware.total)[:6],
-            *([] if launch.written else more),
+            *([] if launch.pasted else more),
         )
 
 
 @rule("ranks-per-node")
-def ranks_per_node(launch: Launch) -> Iterator[Problem]:
+def ranks_per_node(launch: Launch) -> Iterator[Report]:
     """Every node runs the same number of ranks, so the nodes must divide the ranks."""
     nodes, world = launch.spec.platform.nodes, launch.parallel.world
-    if not launch.written and not launch.spec.stages and world % nodes:
+    if not launch.pasted and not launch.spec.stages and world % nodes:
         yield error(
             f"{launch.parallel.product} cannot be shared equally among {nodes} nodes",
             "Use a number of nodes that divides the ranks.",
@@ -65,14 +67,18 @@ def ranks_per_node(launch: Launch) -> Iterator[Problem]:
 
 
 def _other_routes(launch: Launch) -> list[Route]:
-    return [r for r in launch.recipe.routes if launch.platform in r.platforms and r.backend != launch.backend]
+    return [
+        r
+        for r in launch.recipe.routes
+        if launch.platform.name in r.platforms and r.backend != launch.backend.name
+    ]
 
 
 @rule("backend-unsupported")
-def backend_unsupported(launch: Launch) -> Iterator[Problem]:
+def backend_unsupported(launch: Launch) -> Iterator[Report]:
     """The backend has no way to run this model on this platform. `launch list` shows what runs where."""
     recipe = launch.recipe
-    if launch.written or not recipe.routes or recipe.route(launch.backend, launch.platform):
+    if launch.pasted or not recipe.routes or launch.route:
         return
     options: list[Changes] = [{"backend": route.backend} for route in _other_routes(launch)]
     platforms = sorted({platform for route in recipe.routes for platform in route.platforms})
@@ -84,13 +90,13 @@ def backend_unsupported(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("axis-unsupported")
-def axis_unsupported(launch: Launch) -> Iterator[Problem]:
+def axis_unsupported(launch: Launch) -> Iterator[Report]:
     """The model or the backend lacks this axis. Some engines would start all the same, and ignore it.
 
     `launch list` shows which axes run where. A pasted command is judged by its own engine's rules.
     """
-    route = launch.recipe.route(launch.backend, launch.platform)
-    if route is None or launch.written:
+    route = launch.route
+    if route is None or launch.pasted:
         return
     used = launch.parallel.used
     missing = [axis for axis in used if axis not in route.axes]
@@ -121,9 +127,9 @@ def _product(launch: Launch, route: Route) -> int:
 
 
 @rule("workload-unsupported")
-def workload_unsupported(launch: Launch) -> Iterator[Problem]:
+def workload_unsupported(launch: Launch) -> Iterator[Report]:
     """The diffusers and xDiT backends are batch jobs: they make the pictures and stop."""
-    route = launch.recipe.route(launch.backend, launch.platform)
+    route = launch.route
     if route and not route.serves and launch.spec.workload != "generate":
         yield error(
             f"{launch.backend} is a batch job, so it has no workload={launch.spec.workload}",

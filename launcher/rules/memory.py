@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from math import floor
 
-from launcher.findings import Changes, Problem, error, note, warning
-from launcher.launch import Launch
-from launcher.memory.remedies import remedies, shorter_context
-from launcher.memory.result import Demand
-from launcher.rules.base import rule
+from launcher.core.findings import Changes, Report, error, note, warning
+from launcher.core.launch import Launch
+from launcher.core.memory import Demand
+from launcher.memory.context import shorter_context
+from launcher.rules.base import Topic
 
 SLACK = 1.01  # the estimate is no more exact than this
 CONTEXT_GIB = 0.25  # the least that CUDA takes for itself before vLLM looks at what is free
 OFFLOAD = "Offload idle weights to the host, or divide them; Ulysses, ring and dp only copy them."
+
+rule = Topic(topic="memory", kind="own")
 
 
 def _demands(launch: Launch) -> tuple[Demand, ...]:
@@ -30,7 +32,7 @@ def _most_gib(launch: Launch, demand: Demand) -> float:
     return ((device.memory_gib or 0) + device.spare_gib) * demand.share
 
 
-def _weights_overflow(launch: Launch, demand: Demand) -> bool:
+def weights_overflow(launch: Launch, demand: Demand) -> bool:
     return demand.least_gib > _most_gib(launch, demand)
 
 
@@ -38,26 +40,26 @@ def _cache_overflows(launch: Launch, demand: Demand) -> bool:
     return demand.least_cache_gib > (demand.cache_limit_gib or _most_gib(launch, demand) - demand.least_gib)
 
 
-def _room(launch: Launch, demand: Demand) -> str:
+def room_text(launch: Launch, demand: Demand) -> str:
     device = launch.hardware.device
-    whole = f"{'the host' if launch.platform == 'cpu' else device.name}'s {device.memory_gib:.1f} GiB"
+    whole = f"{device.name if launch.platform.has_devices else 'the host'}'s {device.memory_gib:.1f} GiB"
     part = (device.memory_gib or 0) * demand.share
     return whole if demand.share == 1 else f"{part:.1f} GiB ({demand.share:g} of {whole})"
 
 
-def _refusal(launch: Launch, message: str, fix: str, options: list[Changes]) -> Problem:
+def memory_refusal(launch: Launch, message: str, fix: str, options: list[Changes]) -> Report:
     """An error, unless it rests on a guess."""
     if launch.model.guessed:
         return warning(f"{message}, if the model has the assumed shape", fix, *options)
-    if launch.written and launch.hardware.part_assumed:
+    if launch.pasted and launch.hardware.part_assumed:
         return warning(f"{message}, if that is the device", fix, *options)
-    if launch.platform == "cpu" and launch.mode != "run" and not launch.spec.platform.memory_gib:
+    if not launch.platform.has_devices and launch.mode != "run" and not launch.spec.platform.memory_gib:
         return warning(f"{message}, if it runs on this machine", fix, *options)
     return error(message, fix, *options)
 
 
 def _advice(launch: Launch) -> str:
-    if launch.platform == "cpu":
+    if not launch.platform.has_devices:
         return "Use an accelerator, a host with more memory, or a smaller model."
     if launch.diffusion:
         return OFFLOAD
@@ -65,82 +67,64 @@ def _advice(launch: Launch) -> str:
 
 
 @rule("memory-weights", source="vllm v1/worker/gpu_worker.py; the model's config")
-def memory_weights(launch: Launch) -> Iterator[Problem]:
+def memory_weights(launch: Launch) -> Iterator[Report]:
     """The weights that stay on a device are larger than the memory that the engine may use there.
 
     The figure is a lower bound: whatever is not known counts as nothing. docs/memory.md has the method.
     """
     for demand in _demands(launch):
-        if _weights_overflow(launch, demand):
+        if weights_overflow(launch, demand):
             what = "weights and the fixed KV cache" if demand.cache_limit_gib else "weights"
             need = f"{demand.who} needs at least {demand.least_gib:.1f} GiB for {what}"
-            message = f"{need}, more than {_room(launch, demand)}"
-            yield _refusal(launch, message, _advice(launch), remedies(launch, demand))
+            message = f"{need}, more than {room_text(launch, demand)}"
+            yield memory_refusal(launch, message, _advice(launch), launch.backend.remedies(launch, demand))
 
 
-@rule("memory-pipeline", backends=("vllm-omni", "xdit"), source="diffusers' model classes")
-def memory_pipeline(launch: Launch) -> Iterator[Problem]:
-    """FLUX.2, HunyuanVideo, Wan and Z-Image are known by name, and their weights must fit on a device.
-
-    The check stands back where a setting may offload, shard or quantise them.
-    """
-    from launcher.memory.diffusion import named_pipeline_gib
-
-    if launch.hardware.absent or not launch.hardware.device.memory_gib or launch.spec.rehearse:
-        return
-    least = named_pipeline_gib(launch)
-    if not least or launch.memory or (launch.diffusion and launch.diffusion.quantized):
-        return
-    demand = Demand(least, least)
-    if _weights_overflow(launch, demand):
-        message = (
-            f"{demand.who} needs at least {least:.1f} GiB for weights, more than {_room(launch, demand)}"
-        )
-        yield _refusal(launch, message, OFFLOAD, [])
-
-
-@rule("memory-context", backends=("vllm", "vllm-omni"), source="vllm v1/core/kv_cache_utils.py")
-def memory_context(launch: Launch) -> Iterator[Problem]:
+@rule("memory-context", source="vllm v1/core/kv_cache_utils.py")
+def memory_context(launch: Launch) -> Iterator[Report]:
     """vLLM stops after loading when its KV cache cannot hold one request of the longest allowed length.
 
     Without --max-model-len, that length is the model's own. tp divides the cache only up to the number
     of key-value heads, and not at all for MLA; dcp and pp divide it further.
     """
     for demand in _demands(launch):
-        if _cache_overflows(launch, demand) and not _weights_overflow(launch, demand):
+        if _cache_overflows(launch, demand) and not weights_overflow(launch, demand):
             left = max(0, (launch.hardware.device.memory_gib or 0) * demand.share - demand.least_gib)
             room = (
                 f"the cache is fixed at {demand.cache_limit_gib:.3g} GiB"
                 if demand.cache_limit_gib
-                else f"the weights leave at most {left:.1f} GiB of {_room(launch, demand)}"
+                else f"the weights leave at most {left:.1f} GiB of {room_text(launch, demand)}"
             )
             message = (
                 f"a context of {demand.context:,} tokens needs {demand.least_cache_gib:.3g} GiB of KV cache "
                 f"on {demand.who}, and {room}"
             )
             fix = f"Shorten the context (about {demand.longest_context:,} tokens fit), or use more devices."
-            yield _refusal(
-                launch, message, fix if demand.longest_context else _advice(launch), remedies(launch, demand)
+            yield memory_refusal(
+                launch,
+                message,
+                fix if demand.longest_context else _advice(launch),
+                launch.backend.remedies(launch, demand),
             )
 
 
 @rule("memory-tight", source="vllm v1/worker/gpu_worker.py; the model's config")
-def memory_tight(launch: Launch) -> Iterator[Problem]:
+def memory_tight(launch: Launch) -> Iterator[Report]:
     """The weights may fit, but with activations and buffers the estimate is above what the engine may use.
 
     It also warns where the device's name stands for two sizes, and only the larger can hold the launch.
     """
     device = launch.hardware.device
     for demand in _demands(launch):
-        if _weights_overflow(launch, demand) or _cache_overflows(launch, demand):
+        if weights_overflow(launch, demand) or _cache_overflows(launch, demand):
             continue
         least = demand.least_gib + (0 if demand.cache_limit_gib else demand.least_cache_gib)
         if demand.likely_gib > (device.memory_gib or 0) * demand.share * SLACK:
             yield warning(
                 f"{demand.who} needs an estimated {demand.likely_gib:.1f} GiB, "
-                f"more than {_room(launch, demand)}",
+                f"more than {room_text(launch, demand)}",
                 "Shorten the context, or use more devices." if demand.longest_context else _advice(launch),
-                *remedies(launch, demand),
+                *launch.backend.remedies(launch, demand),
             )
         elif device.smaller_gib and least > device.smaller_gib * demand.share:
             yield warning(
@@ -157,31 +141,8 @@ def memory_tight(launch: Launch) -> Iterator[Problem]:
             )
 
 
-@rule(
-    "memory-fraction",
-    backends=("vllm",),
-    platforms=("cuda",),
-    versions="vllm>=0.9.2,<0.31",
-    source="vllm v1/worker/utils.py",
-)
-def memory_fraction(launch: Launch) -> Iterator[Problem]:
-    """vLLM stops unless its memory fraction of the device is free, and CUDA itself always takes a little."""
-    fraction, device = launch.spec.engine.memory_fraction, launch.hardware.device
-    if not fraction or not device.memory_gib or (1 - fraction) * device.memory_gib >= CONTEXT_GIB:
-        return
-    if launch.spec.env.get("VLLM_USE_V1") == "0" and launch.runs("vllm<0.11"):
-        return
-    # Before 0.11 some models fall back to the V0 engine, which has no such check.
-    certain = fraction == 1 and launch.runs("vllm>=0.11") and not device.shared
-    yield (error if certain else warning)(
-        f"a memory fraction of {fraction:g} must be free at the start, and CUDA itself takes some",
-        "Lower the fraction.",
-        {"engine.memory_fraction": 0.95},
-    )
-
-
 @rule("memory-in-use", source="vllm v1/worker/utils.py")
-def memory_in_use(launch: Launch) -> Iterator[Problem]:
+def memory_in_use(launch: Launch) -> Iterator[Report]:
     """Other processes hold memory on a device that the launch takes.
 
     vLLM stops when less than its memory fraction is free. It is a warning because they may end in time.
@@ -198,7 +159,8 @@ def memory_in_use(launch: Launch) -> Iterator[Problem]:
     if short:
         least = min(free[name] for name in short)
         fraction = floor((least - 1) / memory.capacity_gib * 100) / 100
-        lower = launch.backend == "vllm" and fraction * memory.capacity_gib > memory.total_gib
+        one_engine = launch.language and not launch.spec.stages
+        lower = one_engine and fraction * memory.capacity_gib > memory.total_gib
         yield warning(
             f"device {', '.join(short)} has only {least:.1f} GiB free, "
             f"and the launch takes about {needed:.1f} GiB",
@@ -208,7 +170,7 @@ def memory_in_use(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("memory-unchecked")
-def memory_unchecked(launch: Launch) -> Iterator[Problem]:
+def memory_unchecked(launch: Launch) -> Iterator[Report]:
     """The memory check needs the model's sizes, and stands back where a setting may save memory."""
     memory = launch.memory
     if memory is None and (launch.language or launch.diffusion):

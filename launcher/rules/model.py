@@ -2,31 +2,34 @@
 
 from collections.abc import Iterator
 
-from launcher.findings import Problem, error, warning
-from launcher.launch import Launch
-from launcher.rules.base import rule
+from launcher.core.findings import Report, error, warning
+from launcher.core.launch import Launch
+from launcher.memory.diffusion import traits_of
+from launcher.rules.base import Topic
 
 TEXT_FAMILIES = ("language", "qwen3-omni")
 # With any of these the engine may never open the folder's weight files.
 OWN_LOADING = ("load-format", "worker-cls", "model-weights", "model-loader-extra-config")
 
+rule = Topic(topic="the model", kind="own")
+
 
 @rule("model-family", source="the model's config.json or model_index.json")
-def model_family(launch: Launch) -> Iterator[Problem]:
+def model_family(launch: Launch) -> Iterator[Report]:
     """The model's files, or its name, say that it is of another family than the chosen `model`.
 
     Each family has its own pipeline, so the engine would stop while loading.
     """
     chosen, found = launch.spec.model.family, launch.model.family
-    if launch.written or found in (None, chosen) or chosen == "other":
+    if launch.pasted or found in (None, chosen) or chosen == "other":
         return
     if (chosen, found) == ("language", "qwen3-omni"):  # plain vLLM serves the thinker
         return
-    if found == "other" and launch.backend == "vllm-omni" and chosen not in TEXT_FAMILIES:
+    if found == "other" and traits_of(launch).runs_any_pipeline and chosen not in TEXT_FAMILIES:
         return  # it picks the pipeline by the model's files
     preset = "hf" if found == "language" else found
     what = {"language": "a language model", "other": "a pipeline of an unknown family"}.get(str(found))
-    elsewhere = found == "other" and chosen not in TEXT_FAMILIES and launch.platform != "cpu"
+    elsewhere = found == "other" and chosen not in TEXT_FAMILIES and launch.platform.has_devices
     yield error(
         f"{launch.spec.model.path} is {what or f'a {found} model'}, not {launch.recipe.title}",
         f"Point model.path at the right model{', or let vLLM-Omni run this one' * elsewhere}."
@@ -37,7 +40,7 @@ def model_family(launch: Launch) -> Iterator[Problem]:
 
 
 @rule("model-unloadable", source="vllm transformers_utils/config.py; diffusers pipelines/pipeline_utils.py")
-def model_unloadable(launch: Launch) -> Iterator[Problem]:
+def model_unloadable(launch: Launch) -> Iterator[Report]:
     """The model's folder is absent, has no readable config, or lacks weights.
 
     A dry run or a pasted command may be meant for another machine or a container, so only a run that
@@ -46,12 +49,12 @@ def model_unloadable(launch: Launch) -> Iterator[Problem]:
     facts, spec = launch.model, launch.spec
     if spec.rehearse and launch.recipe.output == "image":
         return  # the miniature needs no files
-    starts_here = launch.mode == "run" and spec.scheduler == "local"
+    starts_here = launch.mode == "run" and spec.is_local
     loads_weights = not spec.rehearse and not any(flag in launch.args for flag in OWN_LOADING)
     if facts.problem and not facts.absent:
-        report = warning if launch.written and str(spec.model.path).startswith("/") else error
+        report = warning if launch.pasted and str(spec.model.path).startswith("/") else error
         yield report(facts.problem, "Name the folder that holds the model's config and weights.")
-    elif facts.problem and (launch.mode == "run" or (launch.hardware.detected and not launch.written)):
+    elif facts.problem and (launch.mode == "run" or (launch.hardware.detected and not launch.pasted)):
         yield (error if starts_here else warning)(facts.problem, "Correct the path, or use a hub id.")
     elif facts.weights_problem and launch.mode == "run" and loads_weights:
         yield (error if starts_here else warning)(facts.weights_problem, "Finish the download.")

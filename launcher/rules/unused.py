@@ -6,27 +6,23 @@ from typing import Any
 
 from launcher.config.aliases import long_name
 from launcher.config.schema import KEYS
-from launcher.findings import Changes, Problem, error, note, warning
-from launcher.launch import Launch
+from launcher.core.findings import Changes, Report, error, note
+from launcher.core.launch import Launch
+from launcher.core.spec import RunSpec
 from launcher.recipes.checkpoints import own_checkpoint
-from launcher.rules.base import rule
-from launcher.spec import RunSpec
+from launcher.rules.base import Topic
 
 DEFAULTS = RunSpec()
 IMAGE, TEXT, BENCH = (
     [key for key in KEYS if key.startswith(f"{group}.")] for group in ("image", "text", "bench")
 )
-LANGUAGE_ENGINE = [
-    f"engine.{name}" for name in ("cudagraph_mode", "max_model_len", "memory_fraction", "quantization")
-]
-PIPEFUSION_FLAGS = ("warmup-steps", "num-pipeline-patch")
 # --prompt and --negative-prompt win over any override, so none can take them back.
 FROM_OPTIONS = ("prompts", "negative_prompt")
-WORKER_DTYPES = ("bfloat16", "float16", "float32")
-DTYPE_NICKNAMES = {"bf16": "bfloat16", "fp16": "float16", "half": "float16", "fp32": "float32"}
 # The keys that a sweep may vary, and with them whether a setting counts.
 KIND = ("model", "model.family")
 ENGINE = (*KIND, "backend", "workload", "parallel", "platform")
+
+rule = Topic(topic="unused settings", kind="own")
 
 
 def is_typed(launch: Launch, key: str) -> bool:
@@ -35,7 +31,7 @@ def is_typed(launch: Launch, key: str) -> bool:
 
 def dropped(
     launch: Launch, keys: list[str], why: str, fix: str, *options: Changes, unless_swept: tuple[str, ...]
-) -> Problem:
+) -> Report:
     """An error, unless the setting may be meant for the sweep's other points, or a record is repeated."""
     message = f"{' and '.join(keys)} would have no effect: {why}"
     # A name that is no key is a config group of the user's own, which may set anything.
@@ -61,7 +57,7 @@ def _value(spec: RunSpec, key: str) -> Any:
     return reduce(getattr, key.split("."), spec)
 
 
-def _given(launch: Launch, *keys: str) -> list[str]:
+def given_keys(launch: Launch, *keys: str) -> list[str]:
     """A rehearsal sets a size and a length of its own, for any kind of model."""
     changed = [key for key in keys if _value(launch.spec, key) != _value(DEFAULTS, key)]
     return [
@@ -70,41 +66,19 @@ def _given(launch: Launch, *keys: str) -> list[str]:
 
 
 @rule("setting-unused")
-def setting_unused(launch: Launch) -> Iterator[Problem]:
+def setting_unused(launch: Launch) -> Iterator[Report]:
     """This engine has no use for the setting, and would ignore it."""
-    backend, dtype = launch.backend, launch.spec.engine.dtype
-    if launch.written:
+    if launch.pasted:
         return
-    if backend != "vllm-omni" and (keys := _given(launch, "stages", "deploy")):
-        yield error(
-            f"{backend} has no {' or '.join(keys)}", "Leave it out, or use a staged model on vLLM-Omni."
-        )
-    if backend == "vllm" and (keys := _given(launch, "engine.offload")):
-        fix = "Leave it out. For vLLM, +engine.args.cpu-offload-gb=N keeps N GiB of weights on the host."
-        yield dropped(launch, keys, "it is for diffusion models", fix, unless_swept=ENGINE)
-    if backend not in ("diffusers", "xdit"):
-        return
-    if keys := _given(launch, *LANGUAGE_ENGINE):
-        yield dropped(launch, keys, f"{backend} has no such setting", "Leave it out.", unless_swept=ENGINE)
-    if dtype not in (None, *WORKER_DTYPES):
-        yield error(
-            f"{backend} has no engine.dtype={dtype}",
-            f"Use one of: {', '.join(WORKER_DTYPES)}.",
-            {"engine.dtype": DTYPE_NICKNAMES.get(str(dtype).lower())},
-        )
-    if launch.platform == "cpu" and _given(launch, "engine.offload"):
-        yield note("engine.offload saves nothing on cpu, where the weights are on the host anyway")
-    keys = [key for key in _given(launch, "serve.host", "serve.port") if is_typed(launch, key)]
-    if keys and launch.spec.workload == "generate" and not launch.varied & {*ENGINE}:
-        yield warning(f"{backend} is a batch job, so nothing listens on {keys[0]}", "Add workload=serve.")
-    flags = [flag for flag in PIPEFUSION_FLAGS if flag in launch.args]
-    if flags and backend == "xdit" and launch.parallel.pipefusion == 1:  # xDiT's examples always pass them
-        yield note(f"engine.args.{flags[0]} has no effect without PipeFusion")
+    if not launch.backend.has_stages and (keys := given_keys(launch, "stages", "deploy")):
+        fix = "Leave it out, or use a staged model on vLLM-Omni."
+        yield error(f"{launch.backend} has no {' or '.join(keys)}", fix)
+    yield from launch.backend.unused_settings(launch)
 
 
 def _of_shared(
     launch: Launch, keys: list[str], why: str, fix: str, unless_swept: tuple[str, ...], *options: Changes
-) -> Iterator[Problem]:
+) -> Iterator[Report]:
     """One config file may serve several models and workloads, so only what was typed is refused."""
     if typed := [key for key in keys if is_typed(launch, key)]:
         yield dropped(launch, typed, why, fix, *options, unless_swept=unless_swept)
@@ -112,8 +86,8 @@ def _of_shared(
         yield note(f"{' and '.join(keys)} would have no effect: {why}")
 
 
-@rule("request-unused", source="vllm_omni/entrypoints/openai/api_server.py; launcher/execution/")
-def request_unused(launch: Launch) -> Iterator[Problem]:
+@rule("request-unused", source="vllm_omni/entrypoints/openai/api_server.py; launcher/runs/workloads/")
+def request_unused(launch: Launch) -> Iterator[Report]:
     """The prompts, `image`, `text` and `bench` describe the requests that the launcher itself sends.
 
     With workload=serve it sends none, and each client states its own. vLLM-Omni's image route has no
@@ -122,7 +96,7 @@ def request_unused(launch: Launch) -> Iterator[Problem]:
     """
     spec, pictures, decides = launch.spec, launch.recipe.output == "image", (*KIND, "workload")
     # A sweep of servers cannot start at all, and the command line says so.
-    if launch.written or (launch.varied and launch.mode == "run" and spec.workload == "serve"):
+    if launch.pasted or (launch.varied and launch.mode == "run" and spec.workload == "serve"):
         return
     if pictures:
         keys, why = [*TEXT, "bench.input_tokens", "bench.output_tokens", "bench.images"], "makes pictures"
@@ -131,20 +105,20 @@ def request_unused(launch: Launch) -> Iterator[Problem]:
         keys, why = [*(key for key in IMAGE if key not in sized), "negative_prompt"], "makes no pictures"
     swept = (*KIND, "bench.images")
     yield from _of_shared(
-        launch, _given(launch, *keys), f"{launch.recipe.title} {why}", "Leave it out.", swept
+        launch, given_keys(launch, *keys), f"{launch.recipe.title} {why}", "Leave it out.", swept
     )
     if spec.workload != "bench":
-        load = _given(launch, *(key for key in BENCH if key not in keys))
+        load = given_keys(launch, *(key for key in BENCH if key not in keys))
         why = f"the workload is {spec.workload}"
         yield from _of_shared(launch, load, why, "Add workload=bench, or leave it out.", decides)
     elif not pictures:
-        keys = _given(launch, "prompts", "text.max_tokens", "text.temperature")
+        keys = given_keys(launch, "prompts", "text.max_tokens", "text.temperature")
         why = "a benchmark sends random tokens, as bench.input_tokens and bench.output_tokens say"
         yield from _of_shared(launch, keys, why, "Leave it out, or use workload=generate.", decides)
     if spec.workload == "serve":
         why, generate = "a server takes these from each client's request", {"workload": "generate"}
         fix = "Put it in the requests, or use workload=generate."
-        keys = _given(launch, "prompts", *([] if pictures else TEXT))
+        keys = given_keys(launch, "prompts", *([] if pictures else TEXT))
         yield from _of_shared(launch, keys, why, fix, decides, *[generate] * ("prompts" in keys))
         if pictures and (keys := _picture_settings(launch)):
             options: list[Changes] = [{"workload": "generate", "backend": launch.backend}]
@@ -157,5 +131,5 @@ def _picture_settings(launch: Launch) -> list[str]:
     """The checkpoint's own steps and guidance were filled in, and `served-picture` tells clients of them."""
     own = own_checkpoint(launch)
     filled = {"image.steps": own.steps, "image.guidance": own.guidance} if own else {}
-    given = _given(launch, *IMAGE, "negative_prompt")
+    given = given_keys(launch, *IMAGE, "negative_prompt")
     return [key for key in given if _value(launch.spec, key) != filled.get(key)]

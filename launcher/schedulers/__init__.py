@@ -1,31 +1,46 @@
 """Where a plan runs: on this machine, on Slurm or on Kubernetes. Each is imported only when named."""
 
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
 
-from launcher.execution.job import Job
-from launcher.launch import Launch
-from launcher.plan import Plan
+import msgspec
+
+from launcher.core.errors import RunError
+from launcher.core.files import write_atomically
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan
+from launcher.core.spec import SchedulerName
+from launcher.schedulers.interface import Handle, Scheduler, Submission
+
+HANDLE_FILE = "handle.json"
+SLURM_JOB_FILE = "slurm-job.txt"  # holds the job's id, in run folders that have no HANDLE_FILE
 
 
-class Scheduler(Protocol):
-    """Each scheduler is a module with these functions."""
-
-    def plan(self, launch: Launch) -> Plan: ...
-
-    def start(self, launch: Launch, plan: Plan, folder: Path) -> Job | str: ...
-
-
-def _scheduler(launch: Launch) -> Scheduler:
-    return import_module(f"{__name__}.{launch.spec.scheduler}")
+def scheduler_named(name: SchedulerName) -> Scheduler:
+    return import_module(f"{__name__}.{name}")
 
 
 def plan_launch(launch: Launch) -> Plan:
-    """The backend's plan, with the scheduler's own files and its command to submit them."""
-    return _scheduler(launch).plan(launch)
+    return scheduler_named(launch.spec.scheduler).plan(launch)
 
 
-def start(launch: Launch, plan: Plan, folder: Path) -> Job | str:
-    """Start a plan whose files are in `folder`. Text says what was handed over, and is not followed."""
-    return _scheduler(launch).start(launch, plan, folder)
+def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
+    """What could not be found again is not left running."""
+    scheduler = scheduler_named(launch.spec.scheduler)
+    submission = scheduler.submit(launch, plan, folder)
+    try:
+        write_atomically(folder / HANDLE_FILE, msgspec.json.encode(submission.handle))
+    except OSError:
+        with suppress(RunError):
+            submission.job.stop() if submission.job else scheduler.stop(submission.handle, folder)
+        raise
+    return submission
+
+
+def handle_in(folder: Path) -> Handle | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode((folder / HANDLE_FILE).read_bytes(), type=Handle)
+    with suppress(OSError):
+        return Handle("slurm", (folder / SLURM_JOB_FILE).read_text(encoding="utf-8").strip())
+    return None

@@ -5,32 +5,19 @@ import tempfile
 from pathlib import Path
 from secrets import token_hex
 
-from launcher.errors import RunError
-from launcher.launch import Launch
-from launcher.secrets import child_env, remember, revealed
-
-KEY_VARIABLE = "VLLM_API_KEY"
-KEY_FILE = "api-key"
-# From GUARDED_PREFIX in vLLM's authentication middleware.
-UNGUARDED = (
-    "vLLM asks for the key only under /v1 (recent releases also under /v2, /inference and /cohere). "
-    "/invocations, which runs the model too, /tokenize, /pooling, /score, /rerank, /metrics and the "
-    "other routes need none."
-)
-
-
-def users_key(launch: Launch) -> str | None:
-    return child_env(revealed(launch.spec.env, launch.secrets)).get(KEY_VARIABLE) or None
+from launcher.core.errors import RunError
+from launcher.core.launch import Launch
+from launcher.core.secrets import KEY_FILE, KEY_VARIABLE, remember
 
 
 def generates_key(launch: Launch) -> bool:
     spec = launch.spec
-    return spec.scheduler == "slurm" and spec.serve.key == "auto" and not users_key(launch)
+    return spec.scheduler == "slurm" and spec.serve.key == "auto" and not launch.key
 
 
 def server_key(launch: Launch, folder: Path) -> str | None:
     """What a client sends to the server that was started in `folder`."""
-    key = kept_key(folder) if generates_key(launch) else users_key(launch)
+    key = kept_key(folder) if generates_key(launch) else launch.key
     if key:
         remember(key)
     return key

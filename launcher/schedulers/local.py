@@ -6,34 +6,47 @@ from pathlib import Path
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from launcher.backends import backend_named
-from launcher.errors import RunError
-from launcher.execution.grace import stop_grace
-from launcher.execution.job import Job
-from launcher.launch import Launch
-from launcher.plan import Plan, Process
+from launcher.core.errors import RunError
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan, Process
+from launcher.core.secrets import revealed
+from launcher.core.spec import Cluster
 from launcher.schedulers import node
-from launcher.secrets import revealed
-from launcher.spec import Cluster
+from launcher.schedulers.interface import Handle, State, Submission
+from launcher.schedulers.process.grace import stop_grace
 
 
 def plan(launch: Launch) -> Plan:
-    return backend_named(launch.backend).plan(launch)
+    return launch.backend.plan(launch)
 
 
-def start(launch: Launch, plan: Plan, folder: Path) -> Job | str:
-    from launcher.execution.local import LocalJob
+def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
+    from launcher.schedulers.process.job import LocalJob
+    from launcher.schedulers.process.presence import ServerNode
 
-    cluster, several = launch.spec.cluster, len(plan.processes) > 1
-    process = plan.processes[(cluster.rank or 0) if several else 0]
+    cluster, processes = launch.spec.cluster, plan.role.processes
+    several, grace = len(processes) > 1, stop_grace(launch)
+    process = processes[(cluster.rank or 0) if several else 0]
     process = replace(process, env=revealed(process.env, launch.secrets))
     if launch.spec.platform.nodes > 1:
         process = on_this_node(process, cluster)
-    if plan.server and cluster.head and several:
-        from launcher.schedulers.presence import ServerNode
+    head = cluster.head if plan.server and several else None
+    job = ServerNode(process, head, folder, grace) if head else LocalJob(process, folder, grace)
+    return Submission(Handle("local", str(job.guardian.pid), socket.gethostname(), job.started), job)
 
-        return ServerNode(process, cluster.head, folder, stop_grace(launch.spec))
-    return LocalJob(process, folder, stop_grace(launch.spec))
+
+def state(handle: Handle, folder: Path) -> State:
+    from launcher.schedulers.process.job import guardian_of
+
+    return "running" if guardian_of(handle) else "unknown"
+
+
+def stop(handle: Handle, folder: Path) -> None:
+    from launcher.schedulers.process.job import stop_guardian
+
+    if handle.host != socket.gethostname():
+        raise RunError(f"it was started on {handle.host}, so stop it there")
+    stop_guardian(handle)
 
 
 def on_this_node(process: Process, cluster: Cluster) -> Process:

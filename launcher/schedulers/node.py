@@ -52,7 +52,7 @@ def interface_of(address: str) -> str:
 
 
 def markers(head: str, address: str | None, interface: str | None) -> dict[str, str]:
-    """The values of the markers in launcher/plan.py. What is not given follows from the route to the head."""
+    """The values of a plan's markers. What is not given follows from the route to the head."""
     address = address or (interface and address_of(interface)) or address_toward(head)
     return {"@HEAD@": head, "@ADDRESS@": address, "@INTERFACE@": interface or interface_of(address)}
 

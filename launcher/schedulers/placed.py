@@ -9,12 +9,10 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from launcher.backends import backend_named
-from launcher.facts.hardware import VISIBLE_VARIABLE
-from launcher.launch import Launch
-from launcher.plan import Plan, Process
-from launcher.schedulers.key import KEY_VARIABLE
-from launcher.secrets import HIDDEN
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan, Process
+from launcher.core.platforms import ACCELERATORS
+from launcher.core.secrets import HIDDEN, KEY_VARIABLE
 
 NODES_FILE = "nodes.json"
 PORT_FLAGS = ("--master-port", "--data-parallel-rpc-port")
@@ -40,14 +38,14 @@ def placed_plan(launch: Launch, **serve: Any) -> Plan:
     A server there is open to the network, so it has a key.
     """
     spec = replace(launch.spec, serve=replace(launch.spec.serve, **serve))
-    plan = backend_named(launch.backend).plan(replace_launch(launch, spec=spec))
-    ours = set(VISIBLE_VARIABLE.values()) - set(spec.env)
+    plan = launch.backend.plan(replace_launch(launch, spec=spec))
+    ours = {platform.visible_variable for platform in ACCELERATORS} - set(spec.env)
     key = {KEY_VARIABLE: HIDDEN} if plan.server and spec.serve.key == "auto" else {}
-    processes = tuple(
-        replace(process, env={name: value for name, value in process.env.items() if name not in ours} | key)
-        for process in plan.processes
+    return plan.with_processes(
+        lambda one: replace(
+            one, env={name: value for name, value in one.env.items() if name not in ours} | key
+        )
     )
-    return replace(plan, processes=processes)
 
 
 def devices_per_node(launch: Launch, plan: Plan) -> int:

@@ -15,7 +15,7 @@ from launcher.config.schema import to_spec
 from launcher.diagnose import diagnose, scan, signatures
 from launcher.diagnose.causes import find_causes
 from launcher.diagnose.known import all_signatures
-from launcher.rules import all_rules
+from launcher.judge.catalogue import all_rules
 
 LOGS = Path(__file__).parent / "logs"
 READY = "INFO:     Application startup complete."

@@ -12,8 +12,8 @@ import pytest
 import yaml
 from helpers import codes, dry
 
-from launcher.schedulers import plan_launch, start
-from launcher.tables import PACKAGE
+from launcher.core.tables import PACKAGE
+from launcher.schedulers import plan_launch
 
 AWKWARD = 'it\'s "so" $(HOME) $$ `id` %s @HEAD@\n  ---\n狐狸\x85\u2028\U0001f98a '
 R1 = "model=deepseek-r1 platform=npu platform.nodes=2 parallel=dp4_tp4_ep"

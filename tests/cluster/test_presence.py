@@ -5,8 +5,7 @@ import pytest
 from command_line import until
 
 from launcher.facts.ports import free_port
-from launcher.schedulers import presence
-from launcher.schedulers.presence import Presence
+from launcher.schedulers.process.presence import Presence
 
 
 @pytest.fixture

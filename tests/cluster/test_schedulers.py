@@ -8,11 +8,11 @@ import sys
 import pytest
 from helpers import dry
 
-from launcher.errors import RunError
-from launcher.plan import ADDRESS, HEAD, INTERFACE
+from launcher.core.errors import RunError
+from launcher.core.plan import ADDRESS, HEAD, INTERFACE
+from launcher.core.spec import Cluster
 from launcher.schedulers import node, plan_launch
 from launcher.schedulers.local import on_this_node
-from launcher.spec import Cluster
 
 AWKWARD = 'it\'s "so" $HOME $(touch hacked) `id` %j \\ @HEAD@\n#SBATCH --bad 狐狸'
 R1 = "model=deepseek-r1 platform=npu platform.nodes=2 parallel=dp4_tp4_ep"

@@ -5,7 +5,7 @@ import os
 import pytest
 from helpers import codes, dry
 
-from launcher.errors import RunError
+from launcher.core.errors import RunError
 from launcher.schedulers import plan_launch
 from launcher.schedulers.slurm import share
 from launcher.schedulers.slurm.job import job_env

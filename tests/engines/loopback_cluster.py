@@ -13,8 +13,8 @@ import psutil
 import pytest
 from command_line import LAUNCH, until
 
-from launcher.execution.guardian import end, is_alive
 from launcher.facts.ports import free_port
+from launcher.schedulers.process.guardian import end, is_alive
 
 PATIENCE_SECONDS = 900
 SLURM_CONF = """

@@ -8,9 +8,9 @@ import pytest
 from helpers import check, codes
 from packaging.version import Version
 
-from launcher.backends.flags import options_of, parse_flags, render_flags
+from launcher.backends.shared.flags import options_of, parse_flags, render_flags
+from launcher.core.tables import table as data_table
 from launcher.facts.flags import flag_table
-from launcher.tables import table as data_table
 
 NUMBER_TYPES = {"int": "int", "float": "float", "human_readable_int": "size"}
 
@@ -92,7 +92,7 @@ def test_every_value_that_we_refuse_the_real_parser_refuses(vllm_judge, tiny_mod
 
 def test_replacements_exist(vllm_judge):
     table = flag_table("vllm", Version(vllm_judge.version))
-    for advice in data_table("flag_replacements").values():
+    for advice in data_table("vllm/flag_replacements").values():
         name, _, key = advice.get("to", "help").partition(".")
         assert key in ("", *table.get(name).keys) or not table.get(name).keys
 

@@ -13,7 +13,7 @@ from launcher.backends.vllm_omni.deploy import bundled, stage_settings, top_leve
 from launcher.backends.vllm_omni.deploy_file import with_stages_by_id
 from launcher.backends.vllm_omni.stages import replica_devices
 from launcher.config.compose import groups
-from launcher.tables import TABLES
+from launcher.core.tables import TABLES
 
 QWEN3_OMNI = json.loads((TABLES / "models/qwen3-omni.json").read_text())
 PIPELINES = {"qwen-image": "QwenImagePipeline", "flux": "FluxPipeline", "sd3": "StableDiffusion3Pipeline"}

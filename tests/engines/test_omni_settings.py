@@ -2,7 +2,7 @@
 
 import subprocess
 
-from launcher.tables import CONF, TABLES
+from launcher.core.tables import CONF, TABLES
 
 
 def test_the_table_is_current(engines):
@@ -11,7 +11,7 @@ def test_the_table_is_current(engines):
     written = subprocess.run(
         [engine.python, script], env=engine.env, capture_output=True, text=True, check=True
     )
-    assert written.stdout == (TABLES / "omni_settings.yaml").read_text()
+    assert written.stdout == (TABLES / "vllm_omni/settings.yaml").read_text()
 
 
 def test_the_engine_refuses_a_listed_flag_for_diffusion(omni_judge):

@@ -7,12 +7,12 @@ import openai
 import pytest
 from command_line import until
 
-from launcher.execution.client import Client
-from launcher.execution.probes import COMPLETION
-from launcher.execution.watch import in_background
-from launcher.execution.watchdog import Watchdog
+from launcher.core.spec import RunSpec, Timeouts
 from launcher.facts.ports import free_port
-from launcher.spec import RunSpec, Timeouts
+from launcher.runs.serving.client import Client
+from launcher.runs.serving.probes import COMPLETION
+from launcher.runs.serving.watchdog import Watchdog
+from launcher.runs.watch import in_background
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from command_line import until
 from engines.loopback_cluster import Launched, slurm_cluster
 
-from launcher.execution.records import read_run
+from launcher.runs.records import read_run
 
 FLUX = ("model=flux", "platform=cpu", "scheduler=slurm", "--rehearse")
 TWO_NODES = (*FLUX, "platform.nodes=2", "parallel=usp2")

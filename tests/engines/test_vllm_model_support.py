@@ -5,7 +5,7 @@ import subprocess
 
 from packaging.version import Version
 
-from launcher.tables import table
+from launcher.core.tables import table
 
 ASK = """
 import json, sys

@@ -6,7 +6,7 @@ from language_models import shipped
 
 from launcher.backends.vllm.settings import graph_mode
 from launcher.config.compose import groups
-from launcher.plan import HEAD
+from launcher.core.plan import HEAD
 
 CONFIG_OF_PRESET = {
     "deepseek-r1": "deepseek-r1",

@@ -6,7 +6,7 @@ import shlex
 from helpers import check, codes
 from packaging.version import Version
 
-from launcher.facts.xdit import runner_of
+from launcher.backends.xdit.models import runner_of
 
 MACHINE = "platform=cuda platform.device=H200 platform.devices=64 versions.xfuser=0.7.0"
 FLAGS = [

@@ -5,9 +5,9 @@ import json
 import pytest
 from helpers import dry
 
+from launcher.backends.vllm_omni.memory import CODE_PREDICTOR_GIB, VOCODER_GIB
+from launcher.core.tables import TABLES
 from launcher.facts.diffusion import diffusion_shape
-from launcher.memory.stages import CODE_PREDICTOR_GIB, VOCODER_GIB
-from launcher.tables import TABLES
 
 pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")

@@ -5,7 +5,7 @@ import yaml
 from helpers import codes, dry, plan_of
 
 from launcher.judge import Policy
-from launcher.layouts import ranked
+from launcher.judge.layouts import ranked
 
 
 def ranking(overrides):

@@ -1,11 +1,11 @@
 import pytest
 from helpers import codes, dry
 
+from launcher.core.spec import Parallel, PlatformSpec, RunSpec
 from launcher.facts import detect
 from launcher.facts.detect import inventory
 from launcher.facts.devices import device_named, parts
 from launcher.facts.hardware import detect_platform, find_hardware
-from launcher.spec import Parallel, Platform, RunSpec
 
 TWO_H100 = (
     "0, GPU-aaaa-1, 81559, 81000, 570.86, NVIDIA H100 80GB HBM3, 9.0\n"
@@ -36,7 +36,9 @@ DUO = """
 
 
 def hardware(name="cuda", here=False, env=None, scheduler="local", **fields):
-    return find_hardware(RunSpec(platform=Platform(name, **fields), env=env or {}, scheduler=scheduler), here)
+    return find_hardware(
+        RunSpec(platform=PlatformSpec(name, **fields), env=env or {}, scheduler=scheduler), here
+    )
 
 
 @pytest.mark.parametrize(

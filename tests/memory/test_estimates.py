@@ -6,8 +6,8 @@ from helpers import check, codes, dry, finding
 from language_models import LLAMA
 from rich.console import Console
 
-from launcher.memory.stages import stage_memory
-from launcher.show.memory import memory_view
+from launcher.backends.vllm_omni.memory import stage_memory
+from launcher.cli.show.memory import memory_view
 
 R1 = "model=deepseek-r1 platform=cuda"
 OMNI = "model=qwen3-omni platform=cuda versions.vllm_omni=0.16.0"

@@ -7,7 +7,7 @@ from helpers import dry
 from msgspec import structs
 
 from launcher.facts import host
-from launcher.judge import problems
+from launcher.judge.catalogue import reports_of
 from launcher.memory.host import host_gib
 
 GIB = 2**30
@@ -74,4 +74,4 @@ def test_only_private_copies_on_this_machine_refuse(cgroup, words, detected, exp
     cgroup("0::/", {"memory.max": GIB})
     launch = dry(f"platform.device=H200 {words}").launch
     launch = replace(launch, hardware=structs.replace(launch.hardware, detected=detected))
-    assert [problem.severity for code, problem in problems(launch) if code == "memory-host"] == expected
+    assert [problem.severity for code, problem in reports_of(launch) if code == "memory-host"] == expected

@@ -3,9 +3,9 @@ from helpers import codes, dry, finding, plan_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from launcher.errors import UsageError
+from launcher.core.errors import UsageError
 from launcher.judge import Policy
-from launcher.layouts import ranked
+from launcher.judge.layouts import ranked
 
 MODELS = [
     "flux",

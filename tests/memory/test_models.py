@@ -8,17 +8,19 @@ from helpers import check, codes, dry, finding
 from hypothesis import given
 from hypothesis import strategies as st
 
-from launcher.errors import UsageError
+from launcher.backends.vllm.context import allowed_context
+from launcher.core.errors import UsageError
+from launcher.core.spec import Engine, Model, PlatformSpec, RunSpec
+from launcher.core.tables import TABLES, table
 from launcher.facts import hub
-from launcher.facts.context import allowed_context
 from launcher.facts.language import language_shape
 from launcher.facts.models import find_model
-from launcher.spec import Engine, Model, Platform, RunSpec
-from launcher.tables import TABLES, table
 
 
 def facts(path, platform="cuda", engine=None, **fields):
-    return find_model(RunSpec(Model(path=str(path), **fields), Platform(platform), engine=engine or Engine()))
+    return find_model(
+        RunSpec(Model(path=str(path), **fields), PlatformSpec(platform), engine=engine or Engine())
+    )
 
 
 def write(folder, files):

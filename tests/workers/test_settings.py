@@ -3,7 +3,7 @@
 import pytest
 from helpers import dry, plan_of
 
-from launcher.tables import table
+from launcher.core.tables import table
 
 pytestmark = pytest.mark.slow
 SMALL = "platform=cpu image.height=32 image.width=32 image.steps=2"
@@ -59,7 +59,7 @@ def test_the_worker_refuses_a_kernel_that_would_not_exchange_tokens():
 def test_the_table_of_attention_backends_is_that_of_diffusers():
     from diffusers.models.attention_dispatch import AttentionBackendName, _AttentionBackendRegistry
 
-    kernels = table("diffusers_attention")
+    kernels = table("diffusers/attention")
     assert set(kernels) == {name.value for name in AttentionBackendName}
     for name in (name for name, facts in kernels.items() if facts):
         can_split = _AttentionBackendRegistry._is_context_parallel_available(AttentionBackendName(name))

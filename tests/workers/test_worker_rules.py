@@ -5,8 +5,8 @@ import inspect
 import pytest
 from helpers import codes, dry
 
-from launcher.rules.diffusers_worker import PIPELINE_ARGS
-from launcher.rules.xdit_flags import WORKER_FLAGS
+from launcher.backends.diffusers.rules import PIPELINE_ARGS
+from launcher.backends.xdit.rules.flags import WORKER_FLAGS
 
 
 @pytest.mark.parametrize(

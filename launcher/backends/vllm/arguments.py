@@ -4,13 +4,13 @@ import json
 import shlex
 from typing import Any
 
-from launcher.backends.flags import render_flags
+from launcher.backends.shared.flags import render_flags
 from launcher.config.aliases import KEY_OF_FLAG, VARIABLE_OF_FLAG, key_variables
 from launcher.config.edit import with_value
+from launcher.core.launch import Launch
+from launcher.core.plan import DEFAULT_PORT
 from launcher.facts.flags import flag_table
-from launcher.launch import Launch
 
-DEFAULT_PORT = 8000
 CLI_MODULE = "vllm.entrypoints.cli.main"
 SERVER_MODULE = "vllm.entrypoints.openai.api_server"
 WITH_KEYS = (
@@ -44,7 +44,7 @@ def engine_flags(launch: Launch) -> dict[str, Any]:
 
 def _with_graph_mode(launch: Launch, flags: dict[str, Any]) -> dict[str, Any]:
     mode = launch.spec.engine.cudagraph_mode
-    if mode and launch.runs("vllm>=0.10.1"):
+    if mode and launch.uses("vllm>=0.10.1"):
         return with_value(flags, "compilation-config.cudagraph_mode", mode)
     if mode == "NONE":
         return flags | {"enforce-eager": True}
@@ -56,7 +56,7 @@ def _with_graph_mode(launch: Launch, flags: dict[str, Any]) -> dict[str, Any]:
 def serve_argv(launch: Launch, flags: dict[str, Any]) -> tuple[str, ...]:
     """The whole command. The order of the flags is fixed, so equal launches give equal commands."""
     model = str(launch.spec.model.path)
-    start = (CLI_MODULE, "serve", model) if launch.runs("vllm>=0.8") else (SERVER_MODULE, "--model", model)
+    start = (CLI_MODULE, "serve", model) if launch.uses("vllm>=0.8") else (SERVER_MODULE, "--model", model)
     keyed = [flag for flag in FLAG_OF_KEY.values() if flag in flags]
     ordered = {flag: flags[flag] for flag in (*keyed, *sorted(flags))}
     table = flag_table("vllm", launch.versions.known["vllm"])

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
-from packaging.version import Version
 
-from launcher.command import UNKNOWN, Command, with_home
-from launcher.errors import UsageError
+from launcher.core.command import UNKNOWN, Command, with_home
+from launcher.core.errors import UsageError
+from launcher.core.files import read_text, yaml_fault
 from launcher.facts.flags import FlagTable
-from launcher.files import read_text, yaml_fault
 
 MAX_VALUES = 100_000
 
@@ -33,7 +32,7 @@ def split_config(
     words: list[str], command: Command, table: FlagTable, remarks: Remarks
 ) -> tuple[list[str], list[str]]:
     """The words that the file stands for, and the command's own without `--config FILE`."""
-    if "--config" not in words[:-1] or Version(table.release) < Version("0.6"):
+    if "--config" not in words[:-1] or table.within("vllm<0.6"):
         if any(word.startswith("--config=") for word in words):
             remarks.problems.append("vLLM ignores the file in --config=FILE: it reads only `--config FILE`")
         return [], words
@@ -82,19 +81,19 @@ def _is_small(settings: dict[Any, Any]) -> bool:
 
 
 def _words(key: Any, value: Any, table: FlagTable, remarks: Remarks) -> list[str]:
-    release, option, flag = Version(table.release), f"--{key}", table.get(str(key))
+    option, flag = f"--{key}", table.get(str(key))
     if isinstance(value, bool) and flag and flag.kind == "boolean":
         return [option, str(value)]
     if value is False:
-        if release >= Version("0.28") and f"--no-{key}" in table.options:
+        if table.within("vllm>=0.28") and f"--no-{key}" in table.options:
             return [f"--no-{key}"]
         if flag and flag.negations:
             remarks.notes.append(f"this release drops `{key}: false` from --config, so its default applies")
         return []
     if value is True:
         return [option]
-    if isinstance(value, list) and release >= Version("0.10.2"):
+    if isinstance(value, list) and table.within("vllm>=0.10.2"):
         return [option, *map(str, value)] if value else []
-    if isinstance(value, dict) and release >= Version("0.16"):
+    if isinstance(value, dict) and table.within("vllm>=0.16"):
         return [option, json.dumps(value, default=str, skipkeys=True)]
     return [option, str(value)]

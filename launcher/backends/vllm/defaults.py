@@ -9,8 +9,8 @@ from launcher.backends.vllm.graphs import full_graph_hazard
 from launcher.backends.vllm.rehearsal import rehearsal_args
 from launcher.backends.vllm.settings import FULL_MODES, graph_mode
 from launcher.backends.vllm.spellings import with_long_names
-from launcher.facts.shape import LanguageShape
-from launcher.launch import Launch
+from launcher.core.launch import Launch
+from launcher.core.shape import LanguageShape
 
 TRACED_ONLY: dict[str, Any] = {"compilation-config": {"mode": "DYNAMO_TRACE_ONCE", "backend": "eager"}}
 CPU_CONTEXT = 4096
@@ -21,10 +21,10 @@ FLOAT32_PARAMETERS = 1.5e9
 
 def settle(launch: Launch) -> Launch:
     launch = with_long_names(launch)
-    if launch.written:
+    if launch.pasted:
         return launch
     launch = _with_safe_graphs(launch)
-    if launch.platform == "cpu":
+    if not launch.platform.has_devices:
         launch = _fitted_to_a_laptop(launch)
     if launch.spec.rehearse:
         args, what = rehearsal_args(launch)
@@ -50,7 +50,7 @@ def _fitted_to_a_laptop(launch: Launch) -> Launch:
     chosen = []
     if not (engine.cudagraph_mode or {"enforce-eager", "compilation-config", "optimization-level"} & {*args}):
         # An eager worker skips its warm-up, which is where a later pp stage gets its input buffers.
-        warms_up = launch.parallel.pp > 1 and launch.runs("vllm>=0.30")
+        warms_up = launch.parallel.pp > 1 and launch.uses("vllm>=0.30")
         engine = replace(engine, args=args | (TRACED_ONLY if warms_up else {"enforce-eager": True}))
         chosen.append("no compilation")
     if not engine.max_model_len and "max-model-len" not in args:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from launcher.backends.vllm.settings import number, word
-from launcher.launch import Launch
-from launcher.plan import HEAD
+from launcher.core.launch import Launch
+from launcher.core.plan import HEAD
 
 MASTER_PORT = 29501
 RPC_PORT = 29550

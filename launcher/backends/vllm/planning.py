@@ -2,13 +2,14 @@
 
 import sys
 
-from launcher.backends.ascend import ascend_env
-from launcher.backends.placement import place_ranks, process_env, starts_here
-from launcher.backends.timeouts import vllm_timeout_flags, vllm_timeouts
+from launcher.backends.shared.placement import place_ranks, process_env, starts_here
 from launcher.backends.vllm.arguments import engine_flags, serve_argv, served_name, server_port
+from launcher.backends.vllm.ascend.environment import ascend_env
 from launcher.backends.vllm.nodes import flags_by_node, replica_size, uses_ray
-from launcher.launch import Launch
-from launcher.plan import ADDRESS, Plan, Process, Server
+from launcher.backends.vllm.timeouts import vllm_timeout_flags, vllm_timeouts
+from launcher.core.launch import Launch
+from launcher.core.plan import ADDRESS, Plan, Process, Role, Server
+from launcher.core.platforms import NPU
 
 RANK_ORDER = ("dp", "pp", "pcp", "tp")
 # With any of these, other machines must be able to reach the engine.
@@ -20,16 +21,16 @@ def plan(launch: Launch) -> Plan:
     by_node = flags_by_node(launch, vllm_timeout_flags(launch) | engine_flags(launch))
     processes = tuple(Process(node, serve_argv(launch, flags), env) for node, flags in by_node.items())
     server = Server(launch.spec.serve.host, server_port(launch), served_name(launch))
-    return Plan(processes, ranks=place_ranks(launch, RANK_ORDER), server=server)
+    return Plan((Role("server", processes, place_ranks(launch, RANK_ORDER), server),))
 
 
 def engine_env(launch: Launch) -> dict[str, str]:
     env = {"PYTHONUNBUFFERED": "1"} | _network_env(launch) | vllm_timeouts(launch)
-    if launch.platform == "npu":
+    if launch.platform is NPU:
         env |= ascend_env(launch)
-    if launch.platform == "cpu":
+    if not launch.platform.has_devices:
         # vLLM's own binding wants a NUMA node for each rank, and takes every core of it.
-        env["VLLM_CPU_OMP_THREADS_BIND"] = "nobind" if launch.runs("vllm>=0.11.1") else "all"
+        env["VLLM_CPU_OMP_THREADS_BIND"] = "nobind" if launch.uses("vllm>=0.11.1") else "all"
     return env
 
 
@@ -42,5 +43,5 @@ def _network_env(launch: Launch) -> dict[str, str]:
         return {}
     # Else the ranks of one machine talk over ports that are open to its network.
     linux = sys.platform == "linux" or not starts_here(launch)
-    loopback = {"GLOO_SOCKET_IFNAME": "lo"} if launch.platform == "cpu" and linux else {}
+    loopback = {"GLOO_SOCKET_IFNAME": "lo"} if not launch.platform.has_devices and linux else {}
     return {"VLLM_HOST_IP": "127.0.0.1"} | loopback

@@ -7,15 +7,15 @@ from typing import Any
 
 from packaging.version import Version
 
-from launcher.backends.flags import parse_flags
+from launcher.backends.shared.flags import parse_flags
 from launcher.backends.vllm.config_file import Remarks, split_config
 from launcher.backends.vllm.nodes import own_balancer
 from launcher.backends.vllm.settings import whole
-from launcher.command import UNKNOWN, Command, Reading, Written
 from launcher.config.aliases import KEY_OF_FLAG, VARIABLE_OF_FLAG, long_name
+from launcher.core.command import UNKNOWN, Command, PastedCommand, Reading
+from launcher.core.plan import HEAD
+from launcher.core.secrets import HIDDEN
 from launcher.facts.flags import FlagTable, flag_table
-from launcher.plan import HEAD
-from launcher.secrets import HIDDEN
 
 PYTHON = re.compile(r"python[\d.]*")
 CLI_MODULES = {
@@ -63,7 +63,7 @@ def read_with(command: Command, tables: Sequence[FlagTable]) -> Reading:
     first = 1 if tool != "api_server" and words and not words[0].startswith("-") else 0
     words = words[:first] + from_file + words[first:]
     positionals, flags = parse_flags(words, tables)
-    model = _model(tool, typed, positionals, flags, Version(tables[0].release), remarks)
+    model = _model(tool, typed, positionals, flags, tables[0], remarks)
     args = _readable(
         {flag: value for flag, value in flags.items() if flag not in ("model", "config")}, remarks
     )
@@ -79,7 +79,7 @@ def read_with(command: Command, tables: Sequence[FlagTable]) -> Reading:
         known = isinstance(head, str) and head != HEAD and UNKNOWN not in head
         config |= {"platform": {"nodes": nodes}, "cluster": {"head": head} if known else {}}
     shown, said = _without_secrets(flags, words)
-    written = Written(
+    details = PastedCommand(
         tool,
         shown,
         said,
@@ -89,7 +89,7 @@ def read_with(command: Command, tables: Sequence[FlagTable]) -> Reading:
         complete=remarks.complete,
         flags_unread=remarks.flags_unread,
     )
-    return Reading(config, written)
+    return Reading(config, details)
 
 
 def _model(
@@ -97,14 +97,14 @@ def _model(
     typed: list[str],
     positionals: list[str],
     flags: dict[str, Any],
-    vllm: Version,
+    vllm: FlagTable,
     remarks: Remarks,
 ) -> str | None:
     by_flag = any(word.partition("=")[0] == "--model" for word in typed)
-    takes_one = tool != "api_server" and not (by_flag and vllm >= Version("0.11.1"))
+    takes_one = tool != "api_server" and not (by_flag and vllm.within("vllm>=0.11.1"))
     model = positionals[0] if positionals and takes_one else flags.get("model")
     # From 0.10 the server module parses a first argument too, and then ignores it.
-    ignores_one = tool == "api_server" and vllm >= Version("0.10") and UNKNOWN not in "".join(positionals)
+    ignores_one = tool == "api_server" and vllm.within("vllm>=0.10") and UNKNOWN not in "".join(positionals)
     spare = positionals[takes_one or ignores_one :]
     if ignores_one and positionals and model is None:
         remarks.problems.append("the server module ignores a first argument: name the model with --model")
@@ -115,11 +115,13 @@ def _model(
             f"no flag takes the word {_quoted(spare[0], typed)}, so vLLM calls it unrecognized"
         )
     # From 0.8.3 the check looks for the bare word, so --model=NAME gets past it.
-    refused = by_flag if vllm < Version("0.8.3") else "--model" in typed
-    if tool != "api_server" and refused and Version("0.5.5") <= vllm < Version("0.11.1"):
-        remarks.problems.append(f"`vllm serve` {vllm} refuses --model: the model is its first argument")
-    elif tool != "api_server" and not positionals and vllm < Version("0.8.3"):
-        remarks.problems.append(f"`vllm serve` {vllm} needs the model as its first argument")
+    refused = by_flag if vllm.within("vllm<0.8.3") else "--model" in typed
+    if tool != "api_server" and refused and vllm.within("vllm>=0.5.5,<0.11.1"):
+        remarks.problems.append(
+            f"`vllm serve` {vllm.release} refuses --model: the model is its first argument"
+        )
+    elif tool != "api_server" and not positionals and vllm.within("vllm<0.8.3"):
+        remarks.problems.append(f"`vllm serve` {vllm.release} needs the model as its first argument")
     if not isinstance(model, str) or UNKNOWN in model:
         remarks.notes.append("the command does not show which model it serves")
         return None

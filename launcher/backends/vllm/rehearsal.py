@@ -4,8 +4,8 @@ from typing import Any
 
 from launcher.backends.vllm.settings import section, whole
 from launcher.config.edit import merged
-from launcher.facts.shape import LanguageShape
-from launcher.launch import Launch
+from launcher.core.launch import Launch
+from launcher.core.shape import LanguageShape
 
 LAYER_COUNT_KEYS = ("num_hidden_layers", "n_layer", "num_layers", "n_layers")
 # These keep their text model in text_config. Transformers moves it there even where config.json is flat.
@@ -26,7 +26,7 @@ def rehearsal_args(launch: Launch) -> tuple[dict[str, Any], str]:
     )
     flat = shape.config.get("model_type") == shape.model_type
     # Earlier releases put the overrides in place of a nested config, not into it.
-    reachable = launch.runs("vllm>=0.11.1") if nested else flat and launch.runs("vllm>=0.6.4")
+    reachable = launch.uses("vllm>=0.11.1") if nested else flat and launch.uses("vllm>=0.6.4")
     if not key or not reachable or layers >= shape.layers or any(map(shape.config.get, FIXED_DEPTH_KEYS)):
         return args, "dummy weights"
     smaller = {key: layers} | {name: kinds[:layers] for name, kinds in _per_layer(shape).items()}

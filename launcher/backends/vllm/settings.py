@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from launcher.launch import Launch
+from launcher.core.launch import Launch
+from launcher.core.platforms import CUDA
 
 FULL_MODES = ("FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE")
 V0_CHUNKS_ABOVE = 32768
@@ -38,7 +39,7 @@ def switched_on(launch: Launch, variable: str) -> bool:
 def attention_backend(launch: Launch) -> str:
     """The backend that the user names, or "" where vLLM chooses."""
     named = word(launch, "attention-backend")
-    if not named and launch.runs("vllm<0.15"):
+    if not named and launch.uses("vllm<0.15"):
         named = launch.spec.env.get("VLLM_ATTENTION_BACKEND", "")
     name = named.upper().removesuffix("_VLLM_V1")
     return "" if name == "AUTO" else name
@@ -46,7 +47,7 @@ def attention_backend(launch: Launch) -> str:
 
 def uses_mla(launch: Launch) -> bool:
     shape = launch.language
-    return bool(shape and shape.mla and launch.runs("vllm>=0.7.1")) and not switched_on(
+    return bool(shape and shape.mla and launch.uses("vllm>=0.7.1")) and not switched_on(
         launch, "VLLM_MLA_DISABLE"
     )
 
@@ -64,11 +65,11 @@ def graph_mode(launch: Launch) -> str:
     compiles = str(compilation.get("mode", compilation.get("level", 3))) in ("3", "VLLM_COMPILE")
     if level == "0" or not compiles or compilation.get("use_cudagraph") is False:
         return "NONE"
-    return "PIECEWISE" if level == "1" or launch.runs("vllm<0.11.0rc0") else "FULL_AND_PIECEWISE"
+    return "PIECEWISE" if level == "1" or launch.uses("vllm<0.11.0rc0") else "FULL_AND_PIECEWISE"
 
 
 def capability(launch: Launch) -> float | None:
-    return launch.hardware.device.capability if launch.platform == "cuda" else None
+    return launch.hardware.device.capability if launch.platform is CUDA else None
 
 
 def kv_cache_dtype(launch: Launch) -> str:
@@ -103,13 +104,13 @@ def expert_ranks(launch: Launch) -> int:
 
 def prefills_whole(launch: Launch, context: int) -> bool:
     chunked = launch.args.get("enable-chunked-prefill")
-    if launch.runs("vllm>=0.11.1"):
+    if launch.uses("vllm>=0.11.1"):
         return chunked is False
     # Until then, V1 chunks whatever it is told.
     v1 = (
         switched_on(launch, "VLLM_USE_V1")
-        if launch.runs("vllm<0.8")
+        if launch.uses("vllm<0.8")
         else launch.spec.env.get("VLLM_USE_V1") != "0"
     )
     unchunked = chunked is False or (chunked is None and context <= V0_CHUNKS_ABOVE)
-    return launch.platform == "cuda" and not v1 and unchunked
+    return launch.platform is CUDA and not v1 and unchunked

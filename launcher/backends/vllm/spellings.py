@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from launcher.backends.flags import completions, option_of
+from launcher.backends.shared.flags import completions, option_of
 from launcher.config.aliases import VARIABLE_OF_FLAG, with_changes
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import to_config, to_spec
+from launcher.core.findings import Changes
+from launcher.core.launch import Launch
 from launcher.facts.flags import FlagTable, flag_table
-from launcher.findings import Changes
-from launcher.launch import Launch
 
 Args = dict[str, Any]
 PREFIX = "engine.args."
@@ -55,7 +55,7 @@ def _long_name(name: str, table: FlagTable) -> str | None:
     if len(meant) != 1 or (flag := table.options[meant[0]]).name in VARIABLE_OF_FLAG:
         return None
     if dot:
-        takes_pieces = flag.kind.startswith("json") and not table.precedes("0.9.0") and "+" not in field
+        takes_pieces = flag.kind.startswith("json") and table.within("vllm>=0.9") and "+" not in field
         return f"{flag.name}.{field.replace('-', '_')}" if takes_pieces else None
     return f"no-{flag.name}" if meant[0] in flag.negations else flag.name
 

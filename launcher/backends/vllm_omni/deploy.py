@@ -6,9 +6,10 @@ from packaging.version import Version
 
 from launcher.backends.vllm_omni.deploy_file import Deploy, with_stages_by_id
 from launcher.config.edit import merged, value_at
-from launcher.errors import UsageError
-from launcher.launch import Launch
-from launcher.tables import table
+from launcher.core.errors import UsageError
+from launcher.core.launch import Launch
+from launcher.core.releases import within
+from launcher.core.tables import table
 
 # Before it, a file listed the whole pipeline under `stage_args`, and its values beat the flags.
 DEPLOY_FILES = "vllm_omni>=0.20.0rc1"
@@ -19,7 +20,7 @@ TEXT_ONLY_NAMES = ("thinking", "captioner")
 
 def stage_names(launch: Launch) -> list[str]:
     """The stages of the model's pipeline, by id. Empty where the family is not a staged one that is known."""
-    return table("omni_deploys").get(launch.spec.model.family, {}).get("stages", [])
+    return table("vllm_omni/deploys").get(launch.spec.model.family, {}).get("stages", [])
 
 
 def lacks_voice(launch: Launch) -> bool:
@@ -32,8 +33,8 @@ def lacks_voice(launch: Launch) -> bool:
 @cache
 def bundled(family: str, release: Version) -> Deploy:
     deploy: Deploy = {}
-    for since, changes in table("omni_deploys").get(family, {}).get("releases", {}).items():
-        if release >= Version(since):
+    for versions, changes in table("vllm_omni/deploys").get(family, {}).get("releases", {}).items():
+        if within(versions, release):
             deploy = merged(deploy, changes)
     return _without_nulls(deploy)
 
@@ -59,7 +60,7 @@ def files_of(launch: Launch) -> list[Deploy]:
 
 
 def is_legacy(launch: Launch) -> bool:
-    return "stage_args" in launch.spec.deploy or not launch.runs(DEPLOY_FILES)
+    return "stage_args" in launch.spec.deploy or not launch.uses(DEPLOY_FILES)
 
 
 def top_level(files: list[Deploy], platform: str) -> Deploy:

@@ -11,17 +11,17 @@ from typing import Any
 import yaml
 
 from launcher.backends.vllm.config_file import Remarks
-from launcher.command import UNKNOWN, Command
-from launcher.errors import UsageError
-from launcher.files import read_text
-from launcher.tables import table
+from launcher.core.command import UNKNOWN, Command
+from launcher.core.errors import UsageError
+from launcher.core.files import read_text
+from launcher.core.platforms import ACCELERATORS
+from launcher.core.tables import table
 
 FILE_FLAGS = ("deploy-config", "stage-configs-path")
 MAX_BASES = 16
 MAX_STAGES = 64
 MAX_TOKENS = 100_000
 MAX_DEPTH = 32
-PLATFORMS = ("cuda", "npu")
 
 Deploy = dict[str, Any]
 
@@ -62,7 +62,7 @@ def _load(name: str, command: Command, remarks: Remarks, bases_left: int) -> Dep
 
 
 def _is_bundled(name: str) -> bool:
-    return any(posixpath.basename(name) == family["file"] for family in table("omni_deploys").values())
+    return any(posixpath.basename(name) == family["file"] for family in table("vllm_omni/deploys").values())
 
 
 def _text(name: str, command: Command) -> str | None:
@@ -109,7 +109,9 @@ def with_stages_by_id(deploy: Deploy) -> Deploy:
     blocks = deploy.get("platforms") or {}
     if not isinstance(blocks, dict) or not all(isinstance(block or {}, dict) for block in blocks.values()):
         raise ValueError("`platforms` must map each platform to its settings")
-    platforms = {name: with_stages_by_id(blocks[name]) for name in PLATFORMS if blocks.get(name)}
+    platforms = {
+        one.name: with_stages_by_id(blocks[one.name]) for one in ACCELERATORS if blocks.get(one.name)
+    }
     return rest | listed | ({"platforms": platforms} if platforms else {})
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 
 from launcher.backends import vllm
-from launcher.backends.flags import render_flags
-from launcher.backends.placement import place_ranks, process_env
+from launcher.backends.shared.flags import render_flags
+from launcher.backends.shared.placement import place_ranks, process_env
 from launcher.backends.vllm.arguments import engine_flags, module_argv, served_name, server_port
 from launcher.backends.vllm.planning import engine_env
 from launcher.backends.vllm_omni.deploy import STRUCTURE
@@ -18,9 +18,9 @@ from launcher.backends.vllm_omni.stages import (
     replica_devices,
     settings_of,
 )
-from launcher.facts.hardware import VISIBLE_VARIABLE
-from launcher.launch import Launch
-from launcher.plan import Plan, Process, Rank, Server
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan, Process, Rank, Role, Server
+from launcher.core.platforms import NPU
 
 CLI_MODULE = "vllm_omni.entrypoints.cli.main"
 DEPLOY_FILE = "deploy.yaml"
@@ -36,7 +36,7 @@ def plan(launch: Launch) -> Plan:
     argv = module_argv(launch, CLI_MODULE, "serve", str(launch.spec.model.path), "--omni", *words)
     ranks = _ranks(launch)
     server = Server(launch.spec.serve.host, server_port(launch), served_name(launch))
-    return Plan((Process(0, argv, _env(launch, ranks)),), files, ranks, server)
+    return Plan((Role("server", (Process(0, argv, _env(launch, ranks)),), ranks, server),), files)
 
 
 def _flags(launch: Launch) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def _flags(launch: Launch) -> dict[str, Any]:
     flags = {flag: used[axis] for axis, flag in FLAG_OF_AXIS.items() if axis in used}
     if spec.engine.offload in FLAG_OF_OFFLOAD:
         flags[FLAG_OF_OFFLOAD[spec.engine.offload]] = True
-    if launch.runs("vllm_omni>=0.14"):
+    if launch.uses("vllm_omni>=0.14"):
         # The engine's own limits of 5 and 10 minutes would end a slow load before timeouts.start does.
         flags |= dict.fromkeys(("init-timeout", "stage-init-timeout"), int(spec.timeouts.start) or 1)
     flags |= engine_flags(launch)
@@ -93,11 +93,11 @@ def _env(launch: Launch, ranks: tuple[Rank, ...]) -> dict[str, str]:
     env = engine_env(launch)
     if launch.args.keys() & {"stage-id", "ray-address"}:
         env.pop("VLLM_HOST_IP", None)  # other machines must reach this one
-    if launch.platform == "npu":
+    if launch.platform is NPU:
         env["VLLM_WORKER_MULTIPROC_METHOD"] = "spawn"
     # A stage's devices are positions in this list, so it has no gaps.
     count = max(launch.devices_needed, len({rank.device for rank in ranks}))
-    if variable := VISIBLE_VARIABLE.get(launch.platform):
+    if variable := launch.platform.visible_variable:
         env[variable] = ",".join(_device(launch, position) for position in range(count))
     return process_env(launch, env)
 
@@ -115,4 +115,4 @@ def spell(key: str, value: Any) -> str | None:
         return f"--{FLAG_OF_OFFLOAD[value]}" if value in FLAG_OF_OFFLOAD else "drop the offload flag"
     if group == "parallel" and name in FLAG_OF_AXIS:
         return f"--{FLAG_OF_AXIS[name]} {value}"
-    return vllm.spell(key, value)
+    return vllm.BACKEND.spell(key, value)

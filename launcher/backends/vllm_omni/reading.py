@@ -7,16 +7,18 @@ from packaging.version import Version
 
 from launcher.backends.vllm.config_file import Remarks
 from launcher.backends.vllm.reading import entry_point, read_with
+from launcher.backends.vllm_omni.deploy import DEPLOY_FILES
 from launcher.backends.vllm_omni.deploy_file import FILE_FLAGS, Deploy, load_deploy
-from launcher.command import Command, Reading
 from launcher.config.edit import merged
+from launcher.core.command import Command, Reading
+from launcher.core.releases import within
+from launcher.core.secrets import is_secret
+from launcher.core.tables import table
 from launcher.facts.flags import FlagTable, flag_table
 from launcher.recipes import family_by_name
-from launcher.secrets import is_secret
-from launcher.tables import table
 
 FLAG_OF_OFFLOAD = {"sequential": "enable-layerwise-offload", "model": "enable-cpu-offload"}
-NO_OLDER_FORM = Version("0.28.0rc1")
+NO_OLDER_FORM = "vllm_omni>=0.28.0rc1"
 
 
 def flag_tables(versions: dict[str, Version]) -> list[FlagTable]:
@@ -43,14 +45,14 @@ def read(command: Command, versions: dict[str, Version]) -> Reading:
     config = merged(
         config, {"model": {"family": family}, "deploy": _without_secrets(deploy, secrets), "env": secrets}
     )
-    written = plain.written
+    details = plain.details
     return Reading(
         config,
         replace(
-            written,
-            notes=(*written.notes, *remarks.notes),
-            problems=(*written.problems, *remarks.problems),
-            complete=written.complete and remarks.complete,
+            details,
+            notes=(*details.notes, *remarks.notes),
+            problems=(*details.problems, *remarks.problems),
+            complete=details.complete and remarks.complete,
         ),
     )
 
@@ -63,18 +65,18 @@ def _deploy(
     if len(flags) > 1:
         remarks.problems.append("--deploy-config and --stage-configs-path exclude each other")
     if not flags:
-        bundled = table("omni_deploys").get(family)
+        bundled = table("vllm_omni/deploys").get(family)
         return {"base_config": bundled["file"]} if bundled else {}
     name = args[flags[0]]
     deploy = load_deploy(name, command, remarks)
     if deploy is None:
         return {}
-    if "stage_args" in deploy and (release >= NO_OLDER_FORM or flags[0] == "deploy-config"):
-        say = remarks.problems if release >= NO_OLDER_FORM else remarks.notes
+    if "stage_args" in deploy and (within(NO_OLDER_FORM, release) or flags[0] == "deploy-config"):
+        say = remarks.problems if within(NO_OLDER_FORM, release) else remarks.notes
         say.append(f"{name} is in the older `stage_args` form, which --{flags[0]} of {release} does not read")
         del deploy["stage_args"]
         deploy["stages"] = {}
-    elif "stages" in deploy and "stage_args" not in deploy and release < Version("0.20.0rc1"):
+    elif "stages" in deploy and "stage_args" not in deploy and not within(DEPLOY_FILES, release):
         remarks.problems.append(f"vllm-omni {release} reads only `stage_args`, and {name} has `stages`")
     del args[flags[0]]
     return deploy if deploy.keys() & {"base_config", "stages", "stage_args"} else deploy | {"stages": {}}

@@ -18,12 +18,13 @@ from launcher.backends.vllm_omni.stages import (
     settings_of,
     stage_of,
 )
-from launcher.command import Command
 from launcher.config.edit import merged, with_value
-from launcher.errors import UsageError, nearest
-from launcher.launch import Launch
+from launcher.core.command import Command
+from launcher.core.errors import UsageError, nearest
+from launcher.core.launch import Launch
+from launcher.core.platforms import NPU
+from launcher.core.spec import Engine, Stage
 from launcher.recipes import recipe_for
-from launcher.spec import Engine, Stage
 
 DIFFUSION_FAMILIES = ("flux", "qwen-image", "sd3")
 # Flags that end up in each stage's entry. Any other flag joins them when a stage sets another value.
@@ -35,11 +36,11 @@ def settle(launch: Launch) -> Launch:
     if any(flag in launch.args for flag in FILE_FLAGS) or ignores_stages(launch):
         return launch
     files = deploy.files_of(launch)
-    settings = deploy.stage_settings(files, launch.platform)
-    top = deploy.top_level(files, launch.platform)
+    settings = deploy.stage_settings(files, launch.platform.name)
+    top = deploy.top_level(files, launch.platform.name)
     if not settings and not deploy.stage_names(launch):
         return launch
-    if launch.platform == "npu" and not launch.runs("vllm_omni>=0.16.0rc1") and len(files) > 1:
+    if launch.platform is NPU and not launch.uses("vllm_omni>=0.16.0rc1") and len(files) > 1:
         return launch.deciding(
             "the stages that this release bundles for NPU are not known, so none was checked"
         )
@@ -55,7 +56,7 @@ def ignores_stages(launch: Launch) -> bool:
 def _with_family(launch: Launch) -> Launch:
     """The engine goes by the model's files, whatever the folder is called."""
     spec, family = launch.spec, launch.model.family
-    if not launch.written or spec.model.family != "other" or family in (None, "language", "other"):
+    if not launch.pasted or spec.model.family != "other" or family in (None, "language", "other"):
         return launch
     spec = replace(spec, model=replace(spec.model, family=family))
     return replace_launch(launch, spec=spec, recipe=recipe_for(str(family)))
@@ -64,7 +65,7 @@ def _with_family(launch: Launch) -> Launch:
 def _with_file(launch: Launch) -> Launch:
     """A config may name a deploy file of the user's own. A pasted command's was read with it."""
     flag = next((flag for flag in FILE_FLAGS if flag in launch.args), None)
-    if flag is None or launch.written:
+    if flag is None or launch.pasted:
         return launch
     remarks = Remarks()
     file = load_deploy(str(launch.args[flag]), Command(()), remarks)
@@ -84,8 +85,8 @@ def _with_stages(launch: Launch, settings: dict[str, Deploy], top: Deploy) -> La
     own = _own_settings(launch, names)
     flags, folded = _global_settings(launch, own)
     # Only the bundled layout is ours to change. A pasted command or a user's file means what it says.
-    adaptable = not launch.written and not spec.deploy.keys() & {*deploy.STRUCTURE}
-    sets_tp = adaptable or (not launch.written and spec.parallel.tp > 1)
+    adaptable = not launch.pasted and not spec.deploy.keys() & {*deploy.STRUCTURE}
+    sets_tp = adaptable or (not launch.pasted and spec.parallel.tp > 1)
     stages = {}
     for key, name in names.items():
         file = {axis: top[axis] for axis in OTHER_DEGREES if axis in top} | settings.get(key, {})
@@ -157,13 +158,13 @@ def _own_settings(launch: Launch, names: dict[str, str]) -> dict[str, Deploy]:
 def _global_settings(launch: Launch, own: dict[str, Deploy]) -> tuple[Deploy, set[str]]:
     """The flags as a stage's settings, and those of them that move from the command into the file."""
     engine, parallel = launch.spec.engine, launch.parallel
-    typed = launch.written and (parallel.tp > 1 or "tensor-parallel-size" in launch.written.flags)
+    typed = launch.pasted and (parallel.tp > 1 or "tensor-parallel-size" in launch.pasted.flags)
     whole = Stage(
         0, None, parallel.tp if typed else None, engine.memory_fraction, engine.cudagraph_mode, engine.args
     )
     flags = settings_of(whole) | ({"max_model_len": engine.max_model_len} if engine.max_model_len else {})
     flags |= {key: n for key, n in zip(OTHER_DEGREES, (parallel.pp, parallel.dp), strict=True) if n > 1}
-    if not launch.runs("vllm_omni>=0.16.0rc1"):
+    if not launch.uses("vllm_omni>=0.16.0rc1"):
         return {}, set()  # flags did not reach the stages yet
     if launch.spec.rehearse:
         flags["load_format"] = "dummy"
@@ -178,7 +179,7 @@ def _stage(launch: Launch, stage_id: int, layers: list[Deploy], kept: set[str]) 
     settings: dict[str, Any] = {}
     for layer in layers:
         # A graph mode that was asked for ends an eagerness that came from below.
-        if not launch.written and stage_of(stage_id, layer).cudagraph_mode and settings.get("enforce_eager"):
+        if not launch.pasted and stage_of(stage_id, layer).cudagraph_mode and settings.get("enforce_eager"):
             settings["enforce_eager"] = False
         settings = merged(settings, layer)
     return stage_of(stage_id, {key: value for key, value in settings.items() if key in kept})
@@ -187,7 +188,7 @@ def _stage(launch: Launch, stage_id: int, layers: list[Deploy], kept: set[str]) 
 def _with_defaults(launch: Launch, stage: Stage) -> Stage:
     """A stage that names no devices takes the first that are visible."""
     first = tuple(range(min(replica_ranks(stage), MAX_DEVICES))) if "devices" not in stage.args else None
-    share = 0.92 if launch.runs("vllm>=0.20") else 0.9
+    share = 0.92 if launch.uses("vllm>=0.20") else 0.9
     return replace(
         stage,
         devices=stage.devices or first,
@@ -197,7 +198,7 @@ def _with_defaults(launch: Launch, stage: Stage) -> Stage:
 
 
 def _announced(launch: Launch, asked_tp: int) -> Launch:
-    if launch.written:
+    if launch.pasted:
         return launch
     (name, first), *rest = launch.spec.stages.items()
     if asked_tp > 1 and rest and first.tp == asked_tp:

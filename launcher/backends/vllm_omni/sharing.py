@@ -5,8 +5,9 @@ from math import floor
 
 from msgspec.structs import replace
 
-from launcher.launch import Launch
-from launcher.spec import Stage
+from launcher.backends.vllm_omni.memory import stage_memory
+from launcher.core.launch import Launch
+from launcher.core.spec import Stage
 
 USABLE = 0.95  # of a device; the rest is for each process's context and graphs
 LEAST_GIB = 4.0  # for any stage: the vocoder's graphs and long batches have no estimate
@@ -42,7 +43,6 @@ def shares_by_need(launch: Launch) -> dict[str, float]:
 
 def _needs(launch: Launch) -> dict[str, float]:
     """The share of a device that each stage likely needs. Empty unless all are known."""
-    from launcher.memory.stages import stage_memory
 
     capacity, stages = launch.hardware.device.memory_gib, launch.spec.stages
     single = all(stage.devices and stage.args.get("num_replicas", 1) == 1 for stage in stages.values())

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from launcher.backends.vllm.settings import whole
 from launcher.backends.vllm_omni.deploy_file import Deploy, is_id
 from launcher.config.edit import merged, value_at, with_value
-from launcher.launch import Launch
-from launcher.spec import Stage
+from launcher.core.launch import Launch
+from launcher.core.spec import Stage
 
 KEY_OF_FIELD = {
     "devices": "devices",
@@ -103,4 +103,4 @@ def diffusion_ranks(launch: Launch, with_spare: bool = True) -> int:
     if launch.args.get("use-hsdp") and ranks == 1:
         ranks = given("hsdp-shard-size") * given("hsdp-replicate-size")
     # From 0.28, the devices that --num-gpus has to spare become dp ranks.
-    return max(ranks, given("num-gpus")) if with_spare and launch.runs("vllm_omni>=0.28.0rc1") else ranks
+    return max(ranks, given("num-gpus")) if with_spare and launch.uses("vllm_omni>=0.28.0rc1") else ranks

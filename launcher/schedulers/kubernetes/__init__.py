@@ -11,17 +11,18 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
-from launcher.launch import Launch
-from launcher.plan import Plan, Process
-from launcher.schedulers import node
-from launcher.schedulers.key import KEY_VARIABLE, UNGUARDED
+from launcher.core.errors import RunError
+from launcher.core.launch import Launch
+from launcher.core.plan import DEFAULT_PORT, Plan, Process
+from launcher.core.secrets import KEY_VARIABLE
+from launcher.core.tables import WORKERS, pod_scripts
+from launcher.facts.kubectl import kubectl_for, secret_command
+from launcher.schedulers.interface import Handle, State, Submission
 from launcher.schedulers.kubernetes.pod import CODE_FOLDER, DATA_FOLDER
 from launcher.schedulers.kubernetes.workloads import api_name, objects
 from launcher.schedulers.placed import NODES_FILE, nodes_text, placed_plan, secret_variables
-from launcher.tables import WORKERS
 
 MANIFEST_FILE = "manifests.yaml"
-SERVICE_PORT = 8000
 LONGEST_MODEL_NAME = 30
 LARGEST_APPLIED = 250_000  # plain `kubectl apply` copies each object into an annotation, which holds 256 KiB
 
@@ -43,11 +44,10 @@ Dumper.add_representer(str, represent_text)
 
 def plan(launch: Launch) -> Plan:
     # A Service reaches a pod at the pod's own address.
-    placed = placed_plan(launch, host="0.0.0.0", port=launch.spec.serve.port or SERVICE_PORT)
-    processes = tuple(in_image(process, launch) for process in placed.processes)
-    nodes = {NODES_FILE: nodes_text(launch, processes, files=list(placed.files))}
-    files = placed.files | nodes | scripts(workers=placed.server is None)
-    placed = replace(placed, processes=processes)
+    placed = placed_plan(launch, host="0.0.0.0", port=launch.spec.serve.port or DEFAULT_PORT)
+    placed = placed.with_processes(lambda process: in_image(process, launch))
+    nodes = {NODES_FILE: nodes_text(launch, placed.role.processes, files=list(placed.files))}
+    files = placed.files | nodes | pod_scripts(workers=placed.server is None)
     manifests = objects(launch, placed, name_of(launch), files)
     text = yaml.dump_all(manifests, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=10**6)
     large = ["--server-side"] if len(json.dumps(files)) > LARGEST_APPLIED else []
@@ -55,18 +55,12 @@ def plan(launch: Launch) -> Plan:
     return replace(placed, files=placed.files | {MANIFEST_FILE: text}, submit=submit)
 
 
-def scripts(workers: bool) -> dict[str, str]:
-    """Our own code in the ConfigMap."""
-    paths = [Path(node.__file__), *(sorted(WORKERS.glob("*.py")) if workers else ())]
-    return {path.name: path.read_text(encoding="utf-8") for path in paths}
-
-
-def start(launch: Launch, plan: Plan, folder: Path) -> str:
-    name, settings, kubectl = name_of(launch), launch.spec.kubernetes, kubectl_for(launch)
+def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
+    name, settings, kubectl = name_of(launch), launch.spec.kubernetes, kubectl_for(launch.spec)
     keys = secret_variables(plan.processes[0])
     lines = [
         "Wrote the manifests. Nothing was started.",
-        *([f"  {secret_command(launch, keys)}"] if keys else []),
+        *([f"  {secret_command(launch.spec, keys)}"] if keys else []),
         f"  {shlex.join([*(plan.submit or ())[:-1], str(folder / MANIFEST_FILE)])}",
         f"  {kubectl} logs -l app.kubernetes.io/instance={name} --prefix --tail=-1 | launch diagnose -",
     ]
@@ -77,24 +71,21 @@ def start(launch: Launch, plan: Plan, folder: Path) -> str:
     if keys:
         lines.append(f"No pod starts until the Secret has {', '.join(keys)}. Export them for the first line.")
     if KEY_VARIABLE in keys:
-        lines += [f"For a new key: export {KEY_VARIABLE}=$(openssl rand -hex 24)", UNGUARDED]
+        lines += [f"For a new key: export {KEY_VARIABLE}=$(openssl rand -hex 24)", launch.server.unguarded]
     if settings.name and not plan.server:
         lines.append(
             f"A Job cannot be changed. To replace an earlier one, first: {kubectl} delete job {name}"
         )
-    return "\n".join(lines)
+    return Submission(Handle("kubernetes", name), notice="\n".join(lines))
 
 
-def kubectl_for(launch: Launch) -> str:
-    namespace = launch.spec.kubernetes.namespace
-    return "kubectl" + (f" -n {shlex.quote(namespace)}" if namespace else "")
+def state(handle: Handle, folder: Path) -> State:
+    return "unknown"
 
 
-def secret_command(launch: Launch, keys: list[str]) -> str:
-    """The values go through a pipe, since other users can read a command line."""
-    entries = " ".join(f'"{key}=${key}"' for key in keys)
-    create = f"create secret generic {shlex.quote(launch.spec.kubernetes.secret)} --from-env-file=/dev/stdin"
-    return f"printf '%s\\n' {entries} | {kubectl_for(launch)} {create}"
+def stop(handle: Handle, folder: Path) -> None:
+    command = shlex.join(["kubectl", "delete", "-f", str(folder / MANIFEST_FILE)])
+    raise RunError(f"launch only wrote the manifests of {handle.id}. If you applied them, run: {command}")
 
 
 def name_of(launch: Launch) -> str:

@@ -3,20 +3,22 @@
 from math import ceil
 from typing import Any
 
-from launcher.execution.grace import drain_seconds, stop_grace
-from launcher.launch import Launch
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan
+from launcher.core.platforms import CUDA, NPU
+from launcher.core.secrets import KEY_VARIABLE
 from launcher.memory.host import host_gib
-from launcher.plan import Plan
-from launcher.schedulers.kubernetes.image import device_resource, image_of
 from launcher.schedulers.placed import NODES_FILE, devices_per_node, secret_variables
+from launcher.schedulers.process.grace import drain_seconds, stop_grace
 
 Manifest = dict[str, Any]
 
 CODE_FOLDER = "/launch"
 DATA_FOLDER = "/data"
 PROBE_SECONDS = 10
-USUAL_KEYS = ("HF_TOKEN", "MODELSCOPE_API_TOKEN", "VLLM_API_KEY")
+USUAL_KEYS = ("HF_TOKEN", "MODELSCOPE_API_TOKEN", KEY_VARIABLE)
 CACHES = {"HF_HOME": "huggingface", "MODELSCOPE_CACHE": "modelscope", "VLLM_CACHE_ROOT": "vllm"}
+ASCEND_RESOURCES = {"310P": "huawei.com/Ascend310P", "A5": "huawei.com/npu"}
 ASCEND_HOST_PATHS = {"driver": "/usr/local/Ascend/driver", "dcmi": "/usr/local/dcmi"}
 ASCEND_NETWORK_PATH = {"hccn": "/etc/hccn.conf"}
 # A pod's command replaces the image's entry point, which is what would load CANN.
@@ -25,6 +27,12 @@ LOAD_CANN = (
     'file=/usr/local/Ascend/$part/set_env.sh; if [ -f "$file" ]; then load() { . "$file"; }; load; fi; '
     'done; exec "$@"'
 )
+
+
+def device_resource(launch: Launch) -> str | None:
+    """As each maker's device plugin names it."""
+    ascend = ASCEND_RESOURCES.get(launch.hardware.device.series or "", "huawei.com/Ascend910")
+    return launch.spec.kubernetes.resource or {CUDA: "nvidia.com/gpu", NPU: ascend}.get(launch.platform)
 
 
 def resources(launch: Launch, plan: Plan) -> Manifest:
@@ -65,7 +73,7 @@ def volumes(launch: Launch, name: str) -> list[tuple[str, Manifest]]:
         *(
             (path, {"name": volume, "hostPath": {"path": path}})
             for volume, path in host_paths.items()
-            if launch.platform == "npu"
+            if launch.platform is NPU
         ),
     ]
 
@@ -88,7 +96,7 @@ def serving(launch: Launch, port: int) -> Manifest:
 
 def following(launch: Launch) -> Manifest:
     """All pods are told to stop at once, and the leader cannot finish a request without the others."""
-    drain = drain_seconds(launch.spec)
+    drain = drain_seconds(launch)
     return {"lifecycle": {"preStop": {"exec": {"command": ["sleep", str(ceil(drain))]}}}} if drain else {}
 
 
@@ -100,9 +108,9 @@ def pod(launch: Launch, plan: Plan, name: str, head: str = "", rank_field: str =
     python = plan.processes[0].argv[0].replace("$", "$$")  # Kubernetes expands $(NAME) in a command
     container = {
         "name": "engine",
-        "image": image_of(launch),
+        "image": launch.image,
         "workingDir": f"{DATA_FOLDER}/runs/{name}",
-        "command": [*(["bash", "-c", LOAD_CANN, "bash"] if launch.platform == "npu" else []), python],
+        "command": [*(["bash", "-c", LOAD_CANN, "bash"] if launch.platform is NPU else []), python],
         "args": [
             f"{CODE_FOLDER}/node.py",
             f"{CODE_FOLDER}/{NODES_FILE}",
@@ -123,5 +131,5 @@ def pod(launch: Launch, plan: Plan, name: str, head: str = "", rank_field: str =
         "volumes": [volume for _, volume in mounted],
         "enableServiceLinks": False,  # a Service named vllm would set VLLM_PORT to a URL
         "automountServiceAccountToken": False,
-        "terminationGracePeriodSeconds": ceil(stop_grace(launch.spec)),
+        "terminationGracePeriodSeconds": ceil(stop_grace(launch)),
     }

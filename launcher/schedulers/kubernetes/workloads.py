@@ -3,8 +3,8 @@
 import hashlib
 import json
 
-from launcher.launch import Launch
-from launcher.plan import Plan
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan
 from launcher.schedulers.kubernetes.pod import Manifest, pod
 
 JOB_INDEX = "metadata.annotations['batch.kubernetes.io/job-completion-index']"

@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from launcher.execution.grace import drain_seconds, stop_grace
-from launcher.execution.job import LOG_FILE, Job
-from launcher.launch import Launch
-from launcher.plan import HEAD, Plan, Process
-from launcher.schedulers.key import KEY_FILE, KEY_VARIABLE, UNGUARDED, generates_key, kept_key
+from launcher.core.launch import Launch
+from launcher.core.plan import HEAD, Plan, Process
+from launcher.core.secrets import KEY_FILE, KEY_VARIABLE
+from launcher.schedulers.interface import LOG_FILE, Handle, Submission
+from launcher.schedulers.key import generates_key, kept_key
 from launcher.schedulers.node import is_loopback
 from launcher.schedulers.placed import (
     NODES_FILE,
@@ -22,8 +22,11 @@ from launcher.schedulers.placed import (
     placed_plan,
     with_flag_value,
 )
+from launcher.schedulers.process.grace import drain_seconds, stop_grace
 from launcher.schedulers.slurm.options import DRAIN_SIGNAL, memory_gib, sbatch_options
-from launcher.schedulers.slurm.status import STATUS_FILE
+from launcher.schedulers.slurm.status import STATUS_FILE, state, stop
+
+__all__ = ["plan", "state", "stop", "submit"]
 
 SCRIPT_FILE = "job.sbatch"
 FREE_PORT = "@PORT@"
@@ -34,15 +37,15 @@ PLAIN_OPTION = re.compile(r"[\w@%+=:,./&|*\[\]-]+", re.ASCII)
 def plan(launch: Launch) -> Plan:
     host = launch.spec.serve.host
     placed = placed_plan(launch, host=HEAD if is_loopback(host) else host)
-    processes = tuple(with_free_port(process, launch) for process in placed.processes)
+    placed = placed.with_processes(lambda process: with_free_port(process, launch))
     options = [spelt(name, value) for name, value in sbatch_options(launch, placed).items()]
     nodes = nodes_text(
         launch,
-        processes,
+        placed.role.processes,
         head=launch.spec.cluster.head,
         serves=placed.server is not None,
-        grace=stop_grace(launch.spec),
-        platform=launch.platform,
+        grace=stop_grace(launch),
+        platform=launch.platform.name,
         devices=devices_per_node(launch, placed),
         keeps_key=placed.server is not None and generates_key(launch),
         port=launch.spec.serve.port,
@@ -53,31 +56,32 @@ def plan(launch: Launch) -> Plan:
     submit = ("sbatch", "--parsable", "--export=ALL", *awkward, SCRIPT_FILE)
     # To the launcher, this host means "wherever node 0 is".
     server = replace(placed.server, host="0.0.0.0") if placed.server and is_loopback(host) else placed.server
-    return replace(placed, processes=processes, files=placed.files | files, server=server, submit=submit)
+    return Plan((replace(placed.role, server=server),), placed.files | files, submit)
 
 
-def start(launch: Launch, plan: Plan, folder: Path) -> Job | str:
+def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
     from launcher.schedulers.slurm.job import SlurmJob, submit_detached, within_the_nodes
 
-    spec = launch.spec
     if plan.server and generates_key(launch):
         kept_key(folder)
     plan = within_the_nodes(plan, memory_gib(launch, plan), sbatch_options(launch, plan).get("partition"))
-    if spec.slurm.detach:
-        return submitted_text(launch, plan, folder, submit_detached(plan, launch.secrets, folder))
-    return SlurmJob(plan, launch.secrets, folder, stop_grace(spec), drains=drain_seconds(spec) > 0)
+    if launch.spec.slurm.detach:
+        number = submit_detached(plan, launch.secrets, folder)
+        return Submission(Handle("slurm", number), notice=submitted_text(launch, plan, folder, number))
+    job = SlurmJob(plan, launch.secrets, folder, stop_grace(launch), drains=drain_seconds(launch) > 0)
+    return Submission(Handle("slurm", job.id), job)
 
 
 def submitted_text(launch: Launch, plan: Plan, folder: Path, job: str) -> str:
     lines = [f"Submitted Slurm job {job}. Its log is {folder / LOG_FILE}. To stop it: scancel {job}"]
-    if drain_seconds(launch.spec):
+    if drain_seconds(launch):
         lines.append(f"To let the requests in flight finish first: scancel --signal={DRAIN_SIGNAL} {job}")
     if plan.server:
         lines.append(f"Once it runs, its host and port are in {folder / STATUS_FILE}.")
     if plan.server and generates_key(launch):
         lines.append(f"Its key is in {folder / KEY_FILE}, which only you can read.")
     if plan.server and KEY_VARIABLE in plan.processes[0].env:
-        lines.append(UNGUARDED)
+        lines.append(launch.server.unguarded)
     return "\n".join(lines)
 
 

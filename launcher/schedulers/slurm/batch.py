@@ -9,7 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from launcher.schedulers.key import KEY_VARIABLE, keep_key, kept_key
+from launcher.core.secrets import KEY_VARIABLE
+from launcher.schedulers.key import keep_key, kept_key
 from launcher.schedulers.node import address_toward, is_loopback
 from launcher.schedulers.placed import NODES_FILE
 from launcher.schedulers.slurm.share import scontrol, server_port

@@ -9,22 +9,25 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from launcher.errors import RunError
-from launcher.execution.job import LOG_FILE
-from launcher.files import write_atomically
-from launcher.plan import Plan
+from launcher.core.errors import RunError
+from launcher.core.plan import Plan
+from launcher.core.secrets import Secrets, child_env, scrub
+from launcher.schedulers.interface import LOG_FILE
 from launcher.schedulers.slurm.options import DRAIN_SIGNAL
 from launcher.schedulers.slurm.status import (
     ACTIVE,
     COMMAND_SECONDS,
-    JOB_ID_FILE,
+    KILL_WAIT_SECONDS,
     QUEUED,
+    QUICKEST_SECONDS,
+    SLOWEST_SECONDS,
     STATUS_FILE,
     Queued,
     ask_queue,
+    cancel,
+    has_left_queue,
     read_status,
 )
-from launcher.secrets import Secrets, child_env, scrub
 
 SUBMIT = 'trap "" PIPE; job=$("$@") || exit; echo "${job%%;*}"'
 # The launcher holds this shell's input, so the job is cancelled even when the launcher gets SIGKILL.
@@ -42,9 +45,6 @@ OF_THIS_MACHINE = re.compile(
 )
 # From within another job, these would shape our srun.
 OF_THIS_JOB = re.compile(r"SLURM_(MEM_|CPU_BIND|CPUS_PER_|GPUS|TRES_|NTASKS|NPROCS|DISTRIBUTION|STEP_)\w*")
-# Controllers are shared, so the queue is asked less often as a state lasts.
-QUICKEST_SECONDS, SLOWEST_SECONDS = 0.5, 10.0
-KILL_WAIT_SECONDS = 60  # Slurm's own wait between TERM and KILL is 30 by default
 
 
 def within_the_nodes(plan: Plan, gib: int | None, partition: object) -> Plan:
@@ -80,7 +80,7 @@ def submit_argv(plan: Plan, folder: Path) -> list[str]:
     return [*argv, *([f"--output={literal}"] if literal != log else []), script]
 
 
-def submit(
+def sbatch(
     plan: Plan, secrets: Secrets, folder: Path, shell_script: str
 ) -> tuple[str, "subprocess.Popen[bytes]"]:
     (folder / STATUS_FILE).unlink(missing_ok=True)  # of an earlier try
@@ -100,12 +100,11 @@ def submit(
         shell.communicate()
         said = (folder / LOG_FILE).read_text(encoding="utf-8", errors="replace").strip()
         raise RunError(f"Slurm did not take the job: {scrub(said or job)}")
-    write_atomically(folder / JOB_ID_FILE, job + "\n")
     return job, shell
 
 
 def submit_detached(plan: Plan, secrets: Secrets, folder: Path) -> str:
-    job, shell = submit(plan, secrets, folder, SUBMIT)
+    job, shell = sbatch(plan, secrets, folder, SUBMIT)
     shell.communicate()
     return job
 
@@ -114,7 +113,7 @@ class SlurmJob:
     def __init__(self, plan: Plan, secrets: Secrets, folder: Path, grace: float, drains: bool) -> None:
         self.folder, self.grace = folder, grace
         drain = DRAIN.format(signal=DRAIN_SIGNAL, seconds=ceil(grace)) if drains else ""
-        self.id, self.holder = submit(plan, secrets, folder, SUBMIT + HOLD + drain + CANCEL)
+        self.id, self.holder = sbatch(plan, secrets, folder, SUBMIT + HOLD + drain + CANCEL)
         self.queued = Queued("PENDING")
         self.asked_at = self.changed_at = time.monotonic()
         self.exit: int | None = None
@@ -135,8 +134,7 @@ class SlurmJob:
         return read_status(self.folder).port
 
     def hurry(self) -> None:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(["scancel", "--quiet", self.id], capture_output=True, timeout=COMMAND_SECONDS)
+        cancel(self.id)
 
     def poll(self) -> int | None:
         if self.exit is None:
@@ -150,14 +148,9 @@ class SlurmJob:
         if self.holder.returncode is not None:
             return
         if self.exit is not None:  # it is ending by itself, and should not be accounted as cancelled
-            self._wait()
+            has_left_queue(self.id, self.grace)
         self.holder.communicate()
-        self._wait()
-
-    def _wait(self) -> None:
-        deadline = time.monotonic() + self.grace + KILL_WAIT_SECONDS
-        while ask_queue(self.id).state in ACTIVE and time.monotonic() < deadline:
-            time.sleep(QUICKEST_SECONDS)
+        has_left_queue(self.id, self.grace)
 
     def _ended(self) -> int | None:
         status, (state, reason) = read_status(self.folder), self._queued()

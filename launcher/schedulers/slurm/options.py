@@ -5,15 +5,14 @@ import re
 from math import ceil
 from typing import Any
 
-from launcher.execution.grace import drain_seconds, stop_grace
-from launcher.execution.job import LOG_FILE
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan
 from launcher.facts.gres import slurm_options
-from launcher.launch import Launch
 from launcher.memory.host import host_gib
-from launcher.plan import Plan
+from launcher.schedulers.interface import LOG_FILE
 from launcher.schedulers.placed import devices_per_node
+from launcher.schedulers.process.grace import drain_seconds, stop_grace
 
-GRES = {"cuda": "gpu", "npu": "npu"}
 CPUS_PER_DEVICE = 4  # Slurm's default is one for the whole node, which starves the ranks
 SERVER_GIB_PER_DEVICE = 32  # the request is a hard limit, and a first start compiles kernels
 MEMORY_OPTIONS = {"mem", "mem-per-cpu", "mem-per-gpu"}
@@ -25,7 +24,7 @@ USUAL_LIMIT_SECONDS = 3600
 
 
 def sbatch_options(launch: Launch, plan: Plan) -> dict[str, Any]:
-    slurm, kind, count = launch.spec.slurm, GRES.get(launch.platform), devices_per_node(launch, plan)
+    slurm, kind, count = launch.spec.slurm, launch.platform.gres, devices_per_node(launch, plan)
     given = slurm_options(launch.spec)
     asks_for_devices = any(name.startswith("gpus") for name in given)
     defaults = {
@@ -54,7 +53,7 @@ def memory_gib(launch: Launch, plan: Plan) -> int | None:
         return 0
     least = SERVER_GIB_PER_DEVICE * devices_per_node(launch, plan)
     needed = host_gib(launch)
-    return ceil(max(needed, least if plan.server and launch.platform in GRES else 0)) if needed else None
+    return ceil(max(needed, least if plan.server and launch.platform.has_devices else 0)) if needed else None
 
 
 def _even_share(given: dict[str, Any], nodes: int) -> str | None:
@@ -68,9 +67,9 @@ def _even_share(given: dict[str, Any], nodes: int) -> str | None:
 
 def _drain_notice(launch: Launch, limit: object) -> str | None:
     """A server drains before the time limit, unless that would take much of the job's time."""
-    notice = min(ceil(stop_grace(launch.spec)), LONGEST_NOTICE)
+    notice = min(ceil(stop_grace(launch)), LONGEST_NOTICE)
     fits = 2 * (notice + SIGNAL_EARLY_SECONDS) <= (_seconds(str(limit)) or USUAL_LIMIT_SECONDS)
-    return f"{DRAIN_SIGNAL}@{notice}" if drain_seconds(launch.spec) and fits else None
+    return f"{DRAIN_SIGNAL}@{notice}" if drain_seconds(launch) and fits else None
 
 
 def _seconds(limit: str) -> int | None:

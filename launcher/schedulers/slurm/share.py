@@ -7,8 +7,8 @@ import subprocess
 from itertools import chain, islice
 from pathlib import Path
 
-from launcher.errors import RunError
-from launcher.facts.hardware import VISIBLE_VARIABLE
+from launcher.core.errors import RunError
+from launcher.core.platforms import PLATFORMS
 from launcher.facts.ports import free_port
 
 DEVICE_FILES = Path("/dev")
@@ -48,9 +48,12 @@ def _is_free(port: int) -> bool:
 
 def visible_devices(platform: str, needed: int, listed: str | None) -> dict[str, str]:
     """The visible-devices variable for this node. What the user listed are positions among the job's."""
-    if platform not in VISIBLE_VARIABLE:
+    if not PLATFORMS[platform].has_devices:
         return {}
-    variable, entries = VISIBLE_VARIABLE[platform], [one.strip() for one in (listed or "").split(",")]
+    variable, entries = (
+        PLATFORMS[platform].visible_variable,
+        [one.strip() for one in (listed or "").split(",")],
+    )
     positions = list(map(int, entries[:needed])) if all(map(str.isdecimal, entries)) else []
     granted = os.environ[variable].split(",") if os.environ.get(variable) else []
     if not granted and platform == "npu" and not _fenced_in():

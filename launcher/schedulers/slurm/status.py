@@ -1,22 +1,24 @@
 """What is known of a job: from the file that it keeps in the run folder, and from the queue."""
 
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from launcher.execution.job import LOG_FILE
-from launcher.files import write_atomically
+from launcher.core.errors import RunError
+from launcher.core.files import write_atomically
+from launcher.schedulers.interface import Handle, State
 
+KILL_WAIT_SECONDS = 60  # Slurm's own wait between TERM and KILL is 30 by default
+# Controllers are shared, so the queue is asked less often as a state lasts.
+QUICKEST_SECONDS, SLOWEST_SECONDS = 0.5, 10.0
 STATUS_FILE = "slurm.json"  # written by the job
-JOB_ID_FILE = "slurm-job.txt"  # written on submission
 COMMAND_SECONDS = 30
 QUEUED = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "SUSPENDED")
 ACTIVE = (*QUEUED, "RUNNING", "COMPLETING", "RESIZING", "SIGNALING", "STAGE_OUT", "STOPPED", "UNREACHABLE")
-
-Outcome = Literal["planned", "running", "succeeded", "failed", "interrupted"]
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -55,24 +57,32 @@ def ask_queue(job: str) -> Queued:
     return Queued(state or "GONE", reason)
 
 
-def outcome(folder: Path, job: str) -> Outcome:
+def state(handle: Handle, folder: Path) -> State:
     status = read_status(folder)
     if status.exit is None:
-        state = ask_queue(job).state
+        queued = ask_queue(handle.id).state
         status = read_status(folder)  # it may have ended meanwhile
-        if status.exit is None and state in ACTIVE:
+        if status.exit is None and queued in ACTIVE:
             return "running" if status.host else "planned"
         if status.exit is None:
-            return "interrupted" if state == "CANCELLED" else "failed"
+            return "interrupted" if queued == "CANCELLED" else "failed"
     return "interrupted" if status.signalled else "failed" if status.exit else "succeeded"
 
 
-def detached_fields(folder: Path) -> dict[str, Any]:
-    """The status and outputs of a run whose job nobody followed. Empty for any other run."""
-    engine_folder = (folder / LOG_FILE).resolve().parent  # runs that share an engine link to its log
-    try:
-        job = (engine_folder / JOB_ID_FILE).read_text(encoding="utf-8").strip()
-    except OSError:
-        return {}
-    pictures = sorted((folder / "outputs").glob("[0-9]*.png"))
-    return {"status": outcome(engine_folder, job), "outputs": list(map(str, pictures))}
+def cancel(job: str) -> None:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(["scancel", "--quiet", job], capture_output=True, timeout=COMMAND_SECONDS)
+
+
+def has_left_queue(job: str, seconds: float) -> bool:
+    """Waits up to that long, and for Slurm's own KILL."""
+    deadline = time.monotonic() + seconds + KILL_WAIT_SECONDS
+    while (active := ask_queue(job).state in ACTIVE) and time.monotonic() < deadline:
+        time.sleep(QUICKEST_SECONDS)
+    return not active
+
+
+def stop(handle: Handle, folder: Path) -> None:
+    cancel(handle.id)
+    if not has_left_queue(handle.id, 0):
+        raise RunError(f"Slurm job {handle.id} has not ended. See: squeue --jobs={handle.id}")

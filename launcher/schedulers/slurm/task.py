@@ -7,13 +7,13 @@ import sys
 import time
 from pathlib import Path
 
-from launcher.errors import RunError
-from launcher.execution.local import LocalJob
-from launcher.facts.hardware import VISIBLE_VARIABLE
-from launcher.plan import Process
+from launcher.core.errors import RunError
+from launcher.core.plan import Process
+from launcher.core.platforms import PLATFORMS
 from launcher.schedulers.node import filled, markers
 from launcher.schedulers.placed import NODES_FILE, with_flag_value
-from launcher.schedulers.presence import ServerNode
+from launcher.schedulers.process.job import LocalJob
+from launcher.schedulers.process.presence import ServerNode
 from launcher.schedulers.slurm import FREE_PORT
 from launcher.schedulers.slurm.share import visible_devices
 
@@ -24,7 +24,7 @@ def main(folder: Path, rank: int, head: str, port: str, server_port: str) -> int
     nodes = json.loads((folder / NODES_FILE).read_bytes())
     values = markers(head, None, nodes["interface"]) | {FREE_PORT: port}
     argv, env = filled(nodes["processes"][rank], values)
-    listed = env.get(VISIBLE_VARIABLE.get(nodes["platform"], ""))
+    listed = env.get(PLATFORMS[nodes["platform"]].visible_variable)
     try:
         env |= visible_devices(nodes["platform"], nodes["devices"], listed)
     except RunError as problem:

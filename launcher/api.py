@@ -1,0 +1,187 @@
+"""Check and run launches from Python. Nothing here prints or exits. docs/api.md is the guide."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from launcher.backends import register as register_backend
+from launcher.config.compose import Point, expand
+from launcher.config.overrides import with_model_config
+from launcher.config.prompts import gather_prompts
+from launcher.config.schema import Config
+from launcher.core.backend import Backend
+from launcher.core.call import one_call
+from launcher.core.errors import UsageError, nearest
+from launcher.core.findings import Finding
+from launcher.core.launch import Mode
+from launcher.judge import Policy, case_for, judge
+from launcher.judge.catalogue import all_rules
+from launcher.judge.layouts import ranked
+from launcher.runs.observer import Observer
+from launcher.runs.run import Estimate, Run, SweepResult, planned, planned_sweep
+from launcher.runs.signals import StopRequest
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from launcher.pasted.script import Script
+
+__all__ = [
+    "Backend",
+    "Finding",
+    "Observer",
+    "Run",
+    "StopRequest",
+    "SweepResult",
+    "UsageError",
+    "check",
+    "layouts",
+    "plan",
+    "register_backend",
+    "rerun",
+    "run",
+    "sweep",
+]
+Place = str | Path
+
+
+class Options(TypedDict, total=False):
+    """As the command line's options of the same names."""
+
+    ignore: Sequence[str]
+    strict: bool
+    config_dirs: Sequence[Place]
+    model_config: Place | None
+
+
+class RunOptions(Options, total=False):
+    prompts: Sequence[str]
+    prompt_file: Place | None
+    negative_prompt: str | None
+    rehearse: bool
+
+
+@one_call()
+def plan(*overrides: str, **options: Unpack[RunOptions]) -> Run:
+    """Judge a launch and plan it, as --dry-run does."""
+    (only,), _ = _planned(overrides, "dry-run", False, options)
+    return only
+
+
+@one_call()
+def check(
+    command: str | Sequence[str] | Path | Script, *overrides: str, **options: Unpack[Options]
+) -> list[Run]:
+    """Judge each launch of a script's text, a command's words or a script's file. None is executed."""
+    from launcher.pasted import case_of, launches_in
+    from launcher.pasted.script import script_from
+
+    policy, script = _policy("check", options, Options), script_from(command)
+    (point,) = _points(overrides, options)
+    launches = launches_in(script.commands, point, script.name)
+    runs = [planned(judge(case_of(one, launches), policy)) for one in launches]
+    return [
+        replace(run, source=script.place_of(one.command)) for run, one in zip(runs, launches, strict=True)
+    ]
+
+
+@one_call()
+def layouts(*overrides: str, **options: Unpack[Options]) -> list[Run]:
+    """The layouts that pass, best first. Where none does, one refused run that says why."""
+    policy, (point,) = _policy("dry-run", options, Options), _points(overrides, options)
+    case = case_for(replace(point, choices=point.choices | {"parallel": "auto"}), {})
+    return [
+        replace(planned(one.judgement), estimate=Estimate(one.latency, one.throughput), reason=one.reason)
+        for one in ranked(case, policy)
+    ] or [planned(judge(case, policy))]
+
+
+@one_call()
+def run(
+    *overrides: str,
+    output: Place = "runs",
+    stop: StopRequest | None = None,
+    observer: Observer | None = None,
+    **options: Unpack[RunOptions],
+) -> Run:
+    """Judge a launch and, unless it is refused, run it to its end. A server ends when `stop` is set."""
+    (only,), policy = _planned(overrides, "run", False, options)
+    if only.status == "refused":
+        return only
+    from launcher.runs.runner import start_run
+
+    return start_run(only, policy, Path(output), stop or StopRequest(), observer or Observer())
+
+
+@one_call()
+def sweep(
+    *overrides: str,
+    dry_run: bool = False,
+    output: Place = "runs",
+    stop: StopRequest | None = None,
+    observer: Observer | None = None,
+    **options: Unpack[RunOptions],
+) -> SweepResult:
+    """As `run`, for overrides with several values, such as "parallel=usp2,ring2"."""
+    runs, policy = _planned(overrides, "dry-run" if dry_run else "run", True, options)
+    if dry_run or all(one.status == "refused" for one in runs):
+        return planned_sweep(runs, policy)
+    from launcher.runs.sweep.conduct import start_sweep
+
+    words = with_model_config(overrides, options.get("model_config"))
+    return start_sweep(runs, policy, words, Path(output), stop or StopRequest(), observer or Observer())
+
+
+@one_call()
+def rerun(
+    folder: Place,
+    *,
+    dry_run: bool = False,
+    output: Place | None = None,
+    stop: StopRequest | None = None,
+    observer: Observer | None = None,
+) -> Run | SweepResult:
+    """Repeat a run in a new folder, or do what is left of a sweep in its own."""
+    from launcher.runs.records import SWEEP_RECORD
+    from launcher.runs.rerun import finish, repeat
+
+    place, stop, observer = Path(folder).resolve(), stop or StopRequest(), observer or Observer()
+    mode: Mode = "dry-run" if dry_run else "run"
+    if (place / SWEEP_RECORD).is_file():
+        return finish(place, mode, stop, observer)
+    return repeat(place, mode, Path(output) if output else None, stop, observer)
+
+
+def _planned(
+    overrides: Sequence[str], mode: Mode, several: bool, options: RunOptions
+) -> tuple[list[Run], Policy]:
+    policy, file = _policy(mode, options, RunOptions), options.get("prompt_file")
+    request: Config = {"rehearse": True} if options.get("rehearse") else {}
+    if prompts := gather_prompts(list(options.get("prompts", ())), Path(file) if file else None):
+        request["prompts"] = prompts
+    if (negative := options.get("negative_prompt")) is not None:
+        request["negative_prompt"] = negative
+    points = _points(overrides, options, several)
+    return [planned(judge(case_for(point, request), policy)) for point in points], policy
+
+
+def _points(overrides: Sequence[str], options: Options, several: bool = False) -> Iterator[Point]:
+    words = with_model_config(overrides, options.get("model_config"))
+    return expand(words, list(map(Path, options.get("config_dirs", ()))), several)
+
+
+def _policy(mode: Mode, options: Options, allowed: type) -> Policy:
+    """Also checks the options themselves, since a notebook has no type checker."""
+    for name, value in options.items():
+        if name not in allowed.__annotations__:
+            raise UsageError(f"there is no option {name}. {nearest(name, allowed.__annotations__)}")
+        if name in ("ignore", "config_dirs", "prompts") and isinstance(value, str | Path):
+            raise UsageError(f"{name} takes a list, even for one value")
+    codes = tuple(code.lower() for code in options.get("ignore", ()))
+    for code in codes:
+        if code not in all_rules():
+            raise UsageError(f"no rule has the code {code}. {nearest(code, all_rules())}")
+    return Policy(mode, codes, options.get("strict", False))

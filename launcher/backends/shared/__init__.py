@@ -1,0 +1,1 @@
+"""What several engines have in common: flag parsing, rank placement and torchrun."""

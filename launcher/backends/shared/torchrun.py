@@ -1,0 +1,126 @@
+"""What the backends that start a worker script under torchrun have in common."""
+
+import json
+import re
+from collections.abc import Sequence
+from math import ceil
+from typing import Any
+
+from msgspec.structs import replace
+
+from launcher.backends.shared.placement import head_address, place_ranks, process_env
+from launcher.core.command import Command, PastedCommand, Reading
+from launcher.core.errors import UsageError
+from launcher.core.files import read_text
+from launcher.core.launch import Launch
+from launcher.core.plan import ADDRESS, Plan, Process, Role
+from launcher.core.spec import RunSpec
+from launcher.core.tables import WORKERS
+from launcher.recipes.pictures import negative_prompt
+
+JOB_FILE = "job.json"
+JOB_AXES = ("dp", "tp", "ulysses", "ring", "cfg", "pipefusion")
+RENDEZVOUS_PORT = 29500
+MINIATURE_HEADS = 24
+
+
+def request_of(spec: RunSpec, output: str = "outputs") -> dict[str, Any]:
+    image = spec.image
+    return {
+        "output": output,
+        "prompts": spec.prompts,
+        "negative_prompt": negative_prompt(spec),
+        "height": image.height,
+        "width": image.width,
+        "steps": image.steps,
+        "seed": image.seed,
+        "guidance": image.guidance,
+    }
+
+
+def job_of(launch: Launch) -> dict[str, Any]:
+    spec, platform = launch.spec, launch.platform
+    lacks_usual = platform.has_devices and launch.hardware.device.lacks(platform.dtype)
+    return {
+        "family": spec.model.family,
+        "model": spec.model.path,
+        "platform": platform.name,
+        "dtype": spec.engine.dtype or ("float16" if lacks_usual else platform.dtype),
+        "parallel": {axis: getattr(spec.parallel, axis) for axis in JOB_AXES},
+        "offload": spec.engine.offload,
+        "rehearse": spec.rehearse,
+        "heads": launch.diffusion.heads if launch.diffusion else MINIATURE_HEADS,
+        "warmup": False,
+        "args": {name.replace("-", "_"): value for name, value in launch.args.items()},
+        "requests": [request_of(spec)],
+    }
+
+
+def job_text(job: dict[str, Any]) -> str:
+    return json.dumps(job, indent=1, ensure_ascii=False) + "\n"
+
+
+def config_of(job: dict[str, Any]) -> dict[str, Any]:
+    """The config that a job file stands for."""
+    request = job["requests"][0]
+    return {
+        "model": {"family": job["family"], "path": job["model"]},
+        "platform": {"name": job["platform"]},
+        "parallel": job["parallel"],
+        "engine": {"dtype": job["dtype"], "offload": job["offload"], "args": job["args"]},
+        "rehearse": job["rehearse"],
+        "prompts": request["prompts"],
+        "negative_prompt": request["negative_prompt"],
+        "image": {key: request[key] for key in ("height", "width", "steps", "seed", "guidance")},
+    }
+
+
+def rendezvous(launch: Launch, node: int) -> list[str]:
+    nodes, port = launch.spec.platform.nodes, launch.spec.cluster.port or RENDEZVOUS_PORT
+    if nodes == 1:
+        return ["--standalone", "--local-addr=127.0.0.1"]  # takes a free port, so runs never collide
+    return [
+        f"--nnodes={nodes}",
+        f"--node-rank={node}",
+        f"--master-addr={head_address(launch)}",
+        f"--master-port={port}",
+        f"--local-addr={ADDRESS}",
+        f"--rdzv-conf=timeout={ceil(launch.spec.timeouts.start)}",  # else it waits 900 s for a late node
+    ]
+
+
+def worker_plan(launch: Launch, script: str) -> Plan:
+    """One torchrun on each node. The process count always follows from the degrees."""
+    start = (launch.python, "-m", "torch.distributed.run", f"--nproc-per-node={launch.ranks_per_node}")
+    env = process_env(launch, {"PYTHONUNBUFFERED": "1"} | launch.platform.worker_env)
+    processes = tuple(
+        Process(node, (*start, *rendezvous(launch, node), str(WORKERS / script), JOB_FILE), env)
+        for node in range(launch.spec.platform.nodes)
+    )
+    return Plan((Role("worker", processes, place_ranks(launch)),), {JOB_FILE: job_text(job_of(launch))})
+
+
+def read_worker_command(command: Command) -> Reading:
+    """Read back a command that `worker_plan` wrote."""
+    name = command.argv[-1]
+    try:
+        config = config_of(json.loads(command.files.get(name) or read_text(command.folder / name)))
+    except (ValueError, LookupError, TypeError) as problem:
+        raise UsageError(f"{name} is not a worker's job file: {problem}") from None
+    line = " ".join(command.argv)
+    processes, nodes = (
+        int(found[1]) if (found := re.search(rf"--{flag}[= ](\d{{1,4}})\b", line)) else 1
+        for flag in ("nproc[-_]per[-_]node", "nnodes")
+    )
+    config["platform"]["nodes"] = nodes
+    return Reading(
+        config, PastedCommand("torchrun", script=command.argv[-2], processes=processes, nodes=nodes)
+    )
+
+
+def with_requests(plan: Plan, requests: Sequence[tuple[RunSpec, str]], warm_up: bool) -> Plan:
+    job = json.loads(plan.files[JOB_FILE]) | {
+        "warmup": warm_up,
+        "requests": [request_of(*one) for one in requests],
+    }
+    return replace(plan, files=plan.files | {JOB_FILE: job_text(job)})

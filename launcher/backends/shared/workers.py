@@ -1,0 +1,54 @@
+"""What the backends with a worker of our own have in common."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from launcher.backends.shared.torchrun import with_requests, worker_plan
+from launcher.core.backend import Backend
+from launcher.core.findings import Report, error, note, warning
+from launcher.core.launch import Launch
+from launcher.core.spec import RunSpec
+from launcher.memory.diffusion import diffusion_memory, diffusion_remedies, host_weights
+from launcher.rules.unused import ENGINE, dropped, given_keys, is_typed
+
+LANGUAGE_ENGINE = [
+    f"engine.{name}" for name in ("cudagraph_mode", "max_model_len", "memory_fraction", "quantization")
+]
+WORKER_DTYPES = ("bfloat16", "float16", "float32")
+DTYPE_NICKNAMES = {"bf16": "bfloat16", "fp16": "float16", "half": "float16", "fp32": "float32"}
+
+
+def unused_settings(launch: Launch) -> Iterator[Report]:
+    backend, dtype = launch.backend, launch.spec.engine.dtype
+    if keys := given_keys(launch, *LANGUAGE_ENGINE):
+        yield dropped(launch, keys, f"{backend} has no such setting", "Leave it out.", unless_swept=ENGINE)
+    if dtype not in (None, *WORKER_DTYPES):
+        yield error(
+            f"{backend} has no engine.dtype={dtype}",
+            f"Use one of: {', '.join(WORKER_DTYPES)}.",
+            {"engine.dtype": DTYPE_NICKNAMES.get(str(dtype).lower())},
+        )
+    if not launch.platform.has_devices and given_keys(launch, "engine.offload"):
+        yield note("engine.offload saves nothing on cpu, where the weights are on the host anyway")
+    keys = [key for key in given_keys(launch, "serve.host", "serve.port") if is_typed(launch, key)]
+    if keys and launch.spec.workload == "generate" and not launch.varied & {*ENGINE}:
+        yield warning(f"{backend} is a batch job, so nothing listens on {keys[0]}", "Add workload=serve.")
+
+
+def optional_packages(launch: Launch) -> Iterator[tuple[str, str]]:
+    if launch.spec.engine.offload != "none":
+        yield "accelerate", f"engine.offload={launch.spec.engine.offload}"
+
+
+def worker_backend(name: str, script: str, packages: Callable[[RunSpec], tuple[str, ...]]) -> Backend:
+    return Backend(
+        name=name,
+        packages=packages,
+        plan=partial(worker_plan, script=script),
+        with_requests=with_requests,
+        unused_settings=unused_settings,
+        optional_packages=optional_packages,
+        memory=diffusion_memory,
+        host_memory=host_weights,
+        remedies=lambda launch, demand: diffusion_remedies(launch),
+    )

@@ -1,0 +1,1 @@
+"""vllm-ascend, the plugin that runs vLLM on Ascend NPUs."""

@@ -1,0 +1,1 @@
+"""vllm-ascend's rules. More are data, in conf/tables/vllm_ascend/rules/."""

@@ -1,0 +1,1 @@
+"""vLLM's rules. More are data, in conf/tables/vllm/rules/."""

@@ -1,0 +1,1 @@
+"""vLLM-Omni's rules. More are data, in conf/tables/vllm_omni/rules/."""

@@ -1,0 +1,1 @@
+"""xDiT's rules. More are data, in conf/tables/xfuser/rules/."""

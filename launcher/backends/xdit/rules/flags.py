@@ -1,0 +1,158 @@
+"""xDiT's flags: what its parser lets through, and its start-up then refuses."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from launcher.backends.xdit.models import runner_of
+from launcher.backends.xdit.scripts import (
+    error_if,
+    handing_over,
+    is_example,
+    is_ours,
+    is_released,
+    is_runner,
+    sequence_ranks,
+    splits_model,
+)
+from launcher.config.aliases import KEY_OF_FLAG
+from launcher.core.command import UNKNOWN
+from launcher.core.findings import Changes, Report, error, warning
+from launcher.core.launch import Launch
+from launcher.facts.fields import count, items, word
+from launcher.rules.base import Topic
+
+ARGS = "xfuser config/args.py"
+# As launcher/workers/run_xdit.py takes them.
+WORKER_FLAGS = (
+    "attention-backend",
+    "attn-layer-num-for-pp",
+    "enable-slicing",
+    "enable-tiling",
+    "max-sequence-length",
+    "num-pipeline-patch",
+    "use-resolution-binning",
+    "use-torch-compile",
+    "warmup-steps",
+)
+WITHOUT_RING = ("sdpa", "sdpa_math", "flash_4", "flash_4_fp4", "flex_block_attn", "flex_block_sparge")
+TEXT_TOKENS = 512
+NEEDS = {
+    "dataset-path": ("batch-size",),
+    "group-offload-low-cpu-mem": ("enable-group-cpu-offload",),
+    "use-hybrid-attn-schedule": ("hybrid-attn-schedule", "hybrid-attn-low-precision-backend"),
+}
+EXCLUDES = {
+    "use-hybrid-attn-schedule": "attention-backend",
+    "use-int8-gemms": "use-fp8-gemms",
+}
+
+rule = Topic(topic="xDiT: flags", kind="mirror", backends=("xdit",))
+
+
+def _typed(flag: str) -> str:
+    return flag if flag.startswith("-") else f"--{flag.replace('-', '_')}"
+
+
+def _without(flag: str) -> Changes:
+    return {f"engine.args.{flag}": None}
+
+
+@rule("xdit-flag-value", source=f"{ARGS}, core/distributed/attention_backend.py")
+def flag_value(launch: Launch) -> Iterator[Report]:
+    """The parser takes any number for a degree and any word for an attention backend. Start-up does not."""
+    for name, value in launch.args.items():
+        if (
+            name in KEY_OF_FLAG and name.endswith("-degree") and type(value) is int
+        ):  # A good one became a key.
+            yield error(f"{_typed(name)} cannot be {value}", "Use 1 to turn the axis off.", _without(name))
+    xfuser, backend = launch.versions.known["xfuser"], word(launch.args, "attention-backend")
+    if backend and UNKNOWN not in backend and launch.uses("xfuser>=0.5"):
+        known = runner_of(xfuser).attention
+        if backend.lower() not in known:
+            near = get_close_matches(backend.lower()[:80], known)
+            yield error_if(
+                is_released(launch) and (is_ours(launch) or is_runner(launch) or is_example(launch))
+            )(
+                f"xfuser {xfuser} has no attention backend {backend[:80]}",
+                f"Use one of: {', '.join(name for name in known if not name.startswith('aiter_'))}.",
+                *({"engine.args.attention-backend": name} for name in near),
+                _without("attention-backend"),
+            )
+
+
+@rule("xdit-flag-conflict", source=f"{ARGS}, config/config.py")
+def flag_conflict(launch: Launch) -> Iterator[Report]:
+    """xfuser refuses these flags together, or one without the other."""
+    args = launch.args
+    report = error_if(is_released(launch))
+    for flag, partners in NEEDS.items():
+        if is_runner(launch) and args.get(flag) and not args.keys() & set(partners):
+            yield report(f"{_typed(flag)} needs {_typed(partners[-1])}", "Add it.", _without(flag))
+    for flag, other in EXCLUDES.items():
+        if is_runner(launch) and args.get(flag) and args.get(other) and "gemm-quantization" not in args:
+            yield report(f"{_typed(flag)} excludes {_typed(other)}", "Keep one.", _without(other))
+    if args.get("use-fast-attn") and splits_model(launch):
+        yield error("DiTFastAttn runs only with dp alone", "Leave it out.", _without("use-fast-attn"))
+    negatives, prompts = len(items(args, "negative-prompt")), len(launch.spec.prompts)
+    if negatives > 1 and prompts and negatives != prompts:
+        message = f"{negatives} negative prompts do not pair with {prompts} prompts"
+        yield error(message, "Give one, or one for each prompt; quote each.", _without("negative-prompt"))
+
+
+@rule("xdit-kernel", source="xfuser core/distributed/runtime_state.py, attention_backend.py")
+def kernel(launch: Launch) -> Iterator[Report]:
+    """Ring attention needs a kernel that returns the log-sum-exp, and FP4 needs Blackwell.
+
+    xfuser's default kernels that return it take 16 bits, and on NVIDIA need Ampere or later.
+    """
+    backend, capability = word(launch.args, "attention-backend"), launch.hardware.device.capability or 99
+    ringless = launch.spec.engine.dtype == "float32" or capability < 8
+    if launch.parallel.ring > 1 and backend and backend.lower() in WITHOUT_RING:
+        message = f"the attention backend {backend} cannot run ring attention"
+        yield error(message, "Use another, or Ulysses.", _without("attention-backend"))
+    elif launch.parallel.ring > 1 and not backend and is_ours(launch) and ringless:
+        message = "xfuser's ring attention needs 16 bits, and on NVIDIA a card from Ampere on"
+        yield error(message, "Use Ulysses.", *handing_over(launch, "ring"))
+    fp4 = launch.args.get("use-fp4-gemms") and "gemm-quantization" not in launch.args
+    if fp4 and capability < 10:
+        yield error_if(not launch.hardware.part_assumed)(
+            f"FP4 needs compute capability 10, and {launch.hardware.device.name} has {capability}",
+            "Use --use_fp8_gemms.",
+            _without("use-fp4-gemms"),
+        )
+
+
+@rule("xdit-worker-flag", kind="own", source="launcher/workers/run_xdit.py")
+def worker_flag(launch: Launch) -> Iterator[Report]:
+    """Our xDiT worker takes only some of xfuser's flags. Many others belong to the runner alone."""
+    if not is_ours(launch):
+        return
+    allowed = set(WORKER_FLAGS)
+    if launch.spec.model.family == "sd3" and splits_model(launch):
+        allowed.remove("max-sequence-length")  # xfuser's SD3 would ignore it.
+    if unused := [name for name in launch.args if name.replace("_", "-") not in allowed]:
+        yield error(
+            f"our xDiT worker has no use here for {', '.join(_typed(name)[:80] for name in unused[:8])}",
+            f"It takes: {', '.join(map(_typed, sorted(allowed - {'use-resolution-binning'})))}.",
+            {f"engine.args.{name}": None for name in unused},
+        )
+
+
+@rule(
+    "xdit-text-split",
+    versions="xfuser>=0.4.5",
+    source="xfuser model_executor/models/transformers/transformer_flux.py",
+)
+def text_split(launch: Launch) -> Iterator[Report]:
+    """Where Ulysses x ring does not divide FLUX's text tokens, every rank keeps the whole text.
+
+    Attention then counts the text once for each rank, and the picture differs from one process's.
+    """
+    ranks, tokens = sequence_ranks(launch), count(launch.args, "max-sequence-length") or TEXT_TOKENS
+    if launch.spec.model.family == "flux" and launch.parallel.pipefusion == 1 and tokens % ranks:
+        yield (error if is_ours(launch) else warning)(
+            f"Ulysses x ring = {ranks} does not divide FLUX's text tokens, so xfuser counts the text "
+            f"{ranks} times and paints another picture",
+            "Use a text length that it divides.",
+            {"engine.args.max-sequence-length": max(ranks, tokens - tokens % ranks)},
+        )

@@ -1,0 +1,59 @@
+"""Print what became of a run or a sweep, and give the exit status."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from launcher.cli.show.console import err, out, print_json
+from launcher.cli.show.outcome import show_outcome
+from launcher.cli.show.plan import show_dry_run
+from launcher.cli.show.sweep import show_reasons, show_table
+from launcher.runs.run import Record, Run, SweepResult
+from launcher.runs.signals import StopRequest
+
+FAILED, REFUSED = 1, 3
+
+
+def exit_status(entries: Iterable[Record], any_refusal: bool) -> int:
+    statuses = [entry["status"] for entry in entries]
+    if "failed" in statuses or "interrupted" in statuses:
+        return FAILED
+    refused = [status == "refused" for status in statuses]
+    return REFUSED if all(refused) or (any_refusal and any(refused)) else 0
+
+
+def report(result: Run | SweepResult, stop: StopRequest, as_json: bool) -> int:
+    if isinstance(result, Run):
+        status = report_run(result, as_json)
+        return stop.exit_status if result.status == "interrupted" else status
+    if not result.entries:  # a dry rerun of a sweep that is done
+        return 0
+    _show_sweep(result, stop, as_json)
+    return stop.exit_status if stop.is_set() else exit_status(result.entries, result.strict)
+
+
+def report_run(run: Run, as_json: bool) -> int:
+    entry = run.entry()
+    if run.folder:
+        show_outcome(err if as_json or run.status == "failed" else out, entry)
+    elif not as_json:
+        show_dry_run(out, run)
+    if as_json:
+        print_json({"runs": [entry]})
+    return exit_status([entry], any_refusal=True)
+
+
+def _show_sweep(sweep: SweepResult, stop: StopRequest, as_json: bool) -> None:
+    console = err if as_json else out
+    if sweep.dir:
+        from launcher.runs.sweep.report import REPORT_FILES
+
+        show_table(console, sweep.entries)
+        for path in filter(Path.is_file, (Path(sweep.dir, name) for name in REPORT_FILES)):
+            console.print(str(path))
+        if stop.is_set():
+            console.print(f"To finish it: launch rerun {sweep.dir}")
+    elif not as_json:
+        show_reasons(out, dict(enumerate(sweep.runs)))
+        show_table(out, sweep.entries)
+    if as_json:
+        print_json(({"dir": sweep.dir} if sweep.dir else {}) | {"runs": sweep.entries})

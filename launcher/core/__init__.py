@@ -1,0 +1,1 @@
+"""The types that every other package shares: the spec, a launch, a plan, findings and errors."""

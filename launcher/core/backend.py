@@ -1,0 +1,105 @@
+"""What the rest of the launcher may ask of an engine. Each folder of `launcher.backends` fills one in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from packaging.version import Version
+
+from launcher.core.command import Command, Reading
+from launcher.core.findings import Changes, Report
+from launcher.core.memory import Demand, Memory, Size
+from launcher.core.plan import Plan
+from launcher.core.recipe import Route
+from launcher.core.shape import DiffusionShape
+from launcher.core.spec import RunSpec
+
+if TYPE_CHECKING:
+    from launcher.core.launch import Launch
+
+BENCH_RESULT_FILE = "result.json"
+Args = dict[str, Any]  # an engine's flags, by long name
+Term = Callable[["Launch"], object]
+
+
+def terms_of(*functions: Term) -> dict[str, Term]:
+    return {function.__name__: function for function in functions}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerTraits:
+    """Of an engine that is an HTTP server with OpenAI's routes."""
+
+    phases: Mapping[str, re.Pattern[str]]  # for each phase of its start, the log line that opens it
+    dead_worker: re.Pattern[str]  # a log line whose first group names a worker that has died
+    unguarded: str  # for the user: which routes its key does not cover
+    drain_seconds: Callable[[RunSpec], float]  # how long it goes on with requests in flight after TERM
+    # Its own load test, for a launch, a URL, the served model's name and a seed. It writes BENCH_RESULT_FILE.
+    bench_argv: Callable[[Launch, str, str, int], tuple[str, ...]]
+    may_sleep_unseen: Callable[[RunSpec], bool] = lambda spec: False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineTraits:
+    """Of an engine that runs diffusion pipelines."""
+
+    # Shares of the transformer: the weights that tp leaves whole on each rank, and the work that it divides.
+    tp_copies: Callable[[DiffusionShape], float] = lambda shape: 0
+    tp_speeds_up: Callable[[DiffusionShape], float] = lambda shape: 1
+    tp_splits_heads: bool = True
+    # diffusers' way: each rank loads the whole pipeline on the host, and offloads by component or layer.
+    # Otherwise each builds only its share, on its device, and offloads by block.
+    loads_on_host: bool = True
+    takes_call_arguments: bool = False  # `engine.args` go to the pipeline's call
+    runs_any_pipeline: bool = False  # it picks the pipeline by the model's files
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    """It translates between a spec and an engine's command, and neither starts nor imports the engine."""
+
+    name: str
+    packages: Callable[[RunSpec], tuple[str, ...]]  # what its interpreter needs, the engine first
+    plan: Callable[[Launch], Plan]  # for a launch that passed
+    # Fills in what the user left open, before the rules run. A pasted command gets only engine defaults.
+    settle: Callable[[Launch], Launch] = lambda launch: launch
+    routes: Mapping[str, Route] = field(default_factory=dict)  # by family, where its recipe lists none
+
+    server: ServerTraits | None = None  # None for a batch job
+    pipeline: PipelineTraits | None = None
+    has_stages: bool = False
+    joins_nodes: bool = False  # by its own flags or through Ray, so one command may be one node's share
+    extra: str | None = None  # the extra of this package that installs it, where the two can share a venv
+    image: Callable[[Launch], str | None] = lambda launch: None  # its makers' container image
+    uses_modelscope: Callable[[RunSpec], bool] = lambda spec: False
+    # For a batch job: the plan with several runs' requests, each with its output folder, and a warm-up flag.
+    with_requests: Callable[[Plan, Sequence[tuple[RunSpec, str]], bool], Plan] | None = None
+
+    # Pasted commands. Planning what `read` gives loses no flag.
+    recognises: Callable[[Command], bool] = lambda command: False
+    read: Callable[[Command, dict[str, Version]], Reading] | None = None
+    spell: Callable[[str, Any], str | None] = lambda key, value: None  # a change, in the engine's flags
+
+    # Rules
+    rule_modules: tuple[str, ...] = ()  # modules or packages with its rules
+    terms: Mapping[str, Term] = field(
+        default_factory=dict
+    )  # what its rule tables can name, beside the launch
+    settings: Callable[[Args], Args] = lambda args: args  # the flags, each under all of its spellings
+    as_spelt: Callable[[Changes, Args], Changes] = lambda changes, args: changes  # and back again
+    unused_settings: Callable[[Launch], Iterable[Report]] = lambda launch: ()
+    # Packages that do not come with the engine, each with the setting that needs it.
+    optional_packages: Callable[[Launch], Iterable[tuple[str, str]]] = lambda launch: ()
+
+    # Memory. None stands for too little being known.
+    memory: Callable[[Launch], Memory | None] = lambda launch: None
+    host_memory: Callable[[Launch], Size | None] = lambda launch: None  # weights and caches, on one node
+    # Changes that may make a launch fit, the least drastic first: any, and those on the same devices.
+    remedies: Callable[[Launch, Demand], list[Changes]] = lambda launch, demand: []
+    smaller_cache: Callable[[Launch, Demand], list[Changes]] = lambda launch, demand: []
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,125 @@
+"""A launch: the settled spec with the facts that rules and backends need."""
+
+import os
+import sys
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from launcher.core.backend import Args, Backend, ServerTraits
+from launcher.core.command import ANY_VARIABLE, PastedCommand
+from launcher.core.hardware import Hardware
+from launcher.core.memory import Memory
+from launcher.core.platforms import PLATFORMS, Platform
+from launcher.core.recipe import Recipe, Route
+from launcher.core.releases import judged_as, release_range, within
+from launcher.core.secrets import KEY_VARIABLE, Secrets, child_env, revealed
+from launcher.core.shape import DiffusionShape, LanguageShape, ModelFacts
+from launcher.core.spec import Parallel, RunSpec
+from launcher.core.versions import EngineVersions
+
+Mode = Literal["run", "dry-run", "check"]
+
+
+@dataclass(frozen=True)
+class Launch:
+    spec: RunSpec
+    mode: Mode
+    backend: Backend
+    recipe: Recipe
+    hardware: Hardware
+    versions: EngineVersions
+    model: ModelFacts
+    pasted: PastedCommand | None = None  # set for a pasted command
+    decisions: tuple[str, ...] = ()  # what the plan chose where the user did not
+    secrets: Secrets = field(default_factory=dict, repr=False)  # the values that `spec.env` hides
+    typed: frozenset[str] | None = None  # the keys that the command line sets; None for a record
+    varied: frozenset[str] = frozenset()  # the keys and groups that a sweep varies
+
+    @property
+    def platform(self) -> Platform:
+        return PLATFORMS[self.spec.platform.name]
+
+    @property
+    def parallel(self) -> Parallel:
+        return self.spec.parallel
+
+    @property
+    def args(self) -> Args:
+        return self.spec.engine.args
+
+    @cached_property
+    def settings(self) -> Args:
+        """`args` as rules should read them: a setting with two spellings is there under both."""
+        return self.backend.settings(self.args)
+
+    @property
+    def python(self) -> str:
+        return self.spec.engine.python or sys.executable
+
+    @property
+    def language(self) -> LanguageShape | None:
+        return self.model.language
+
+    @property
+    def diffusion(self) -> DiffusionShape | None:
+        return self.model.diffusion
+
+    @property
+    def devices_needed(self) -> int:
+        """Over all nodes. Stages name their devices; everything else takes one per rank."""
+        named = [device for stage in self.spec.stages.values() for device in stage.devices or ()]
+        return max(named) + 1 if named else self.parallel.world
+
+    @property
+    def ranks_per_node(self) -> int:
+        return max(1, self.devices_needed // self.spec.platform.nodes)
+
+    @property
+    def ranks_sharing_memory(self) -> int:
+        """Without devices, the ranks of a node all draw on the host's memory."""
+        return 1 if self.platform.has_devices else max(1, self.parallel.world // self.hardware.nodes)
+
+    @property
+    def server(self) -> ServerTraits:
+        """For code that only a server reaches."""
+        assert self.backend.server
+        return self.backend.server
+
+    @property
+    def key(self) -> str | None:
+        """The one that the user gave or exported for the server."""
+        return child_env(revealed(self.spec.env, self.secrets)).get(KEY_VARIABLE) or None
+
+    @property
+    def image(self) -> str:
+        """The container image of its pods."""
+        return self.spec.kubernetes.image or self.backend.image(self) or f"launch-{self.backend}:latest"
+
+    @property
+    def route(self) -> Route | None:
+        return self.recipe.route(self.backend.name, self.platform.name)
+
+    @cached_property
+    def memory(self) -> Memory | None:
+        return self.backend.memory(self)
+
+    def uses(self, versions: str) -> bool:
+        """Whether the launch has a release in a range such as "vllm>=0.11.1,<0.13"."""
+        package = release_range(versions).package
+        version = self.versions.known.get(package)
+        return version is not None and within(versions, judged_as(package, version))
+
+    def variable(self, name: str) -> str | None:
+        """What the engine will see. A pod inherits nothing, and a pasted script may run in another shell."""
+        inherits = not self.spec.in_pod and not self.pasted
+        return self.spec.env.get(name, os.environ.get(name) if inherits else None)
+
+    def may_set(self, variable: str) -> bool:
+        """Whether a pasted script may give the variable a value that could not be read."""
+        unknown = self.pasted.unknown_env if self.pasted else ()
+        return variable not in self.spec.env and (variable in unknown or ANY_VARIABLE in unknown)
+
+    def deciding(self, reason: str, spec: RunSpec | None = None) -> "Launch":
+        """This launch with a changed spec, and the note that announces the change."""
+        return replace(self, spec=spec or self.spec, decisions=(*self.decisions, reason))

@@ -1,0 +1,87 @@
+"""The numbers of a model that rules and estimates need."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class Quantization(Struct, frozen=True):
+    method: str  # as vLLM names it: fp8, awq, gptq, compressed-tensors, ascend ...
+    bits: int | None = None
+    group: int | None = None  # input columns that share a scale
+    block: tuple[int, int] | None = None  # block FP8
+    # What tells of it: the checkpoint's config, ModelSlim's description file, the model's name, or a flag.
+    origin: Literal["config", "modelslim", "name", "flag"] = "config"
+    floating: bool = False  # FP8 or FP4, as against integers
+    activation_bits: int | None = None  # None where only the weights are quantised
+    ignored: tuple[str, ...] = ()  # module names or patterns that keep 16 bits
+    config: dict[str, Any] = {}  # quantization_config as written
+
+
+class Experts(Struct, frozen=True):
+    count: int
+    active: int
+    width: int
+    layers: int
+    shared_width: int = 0
+
+
+class Tower(Struct, frozen=True):
+    """A vision or audio encoder."""
+
+    heads: int | None = None
+    hidden: int | None = None
+    layers: int | None = None
+    width: int | None = None
+
+
+class LanguageShape(Struct, frozen=True):
+    """None stands for a number that the config does not state."""
+
+    architecture: str
+    model_type: str
+    config: dict[str, Any]  # the text model's own config, for what has no field here
+    layers: int | None = None
+    hidden: int | None = None
+    heads: int | None = None
+    kv_heads: int | None = None
+    head_dim: int | None = None
+    width: int | None = None  # of the dense feed-forward; None when no layer has one
+    vocab: int | None = None
+    context: int | None = None  # the most that any vLLM allows; backends/vllm/context.py has it by release
+    dtype: str | None = None
+    mla: bool = False
+    sparse_mla: bool = False
+    hybrid: bool = False  # has linear-attention or state-space layers
+    sliding_window: int | None = None
+    experts: Experts | None = None
+    vision: Tower | None = None
+    audio: Tower | None = None
+    quantization: Quantization | None = None
+    tied: bool | None = None  # the output layer reuses the embeddings
+    own_code: bool = False  # the config names classes in the model's own repository
+
+
+class DiffusionShape(Struct, frozen=True):
+    heads: int
+    head_dim: int
+    blocks: int
+    single_blocks: int = 0  # those of the blocks that have one stream, not two
+    weights_gib: dict[str, float] = {}  # at 16 bits, by component; empty when unknown
+    quantized: bool = False
+    guidance_input: bool | None = None  # it takes guidance as a distilled input; None where that is not known
+
+
+class ModelFacts(Struct, frozen=True):
+    source: str | None = None  # where the shape came from, in words; None when it is unknown
+    language: LanguageShape | None = None  # for a staged model, the first stage
+    diffusion: DiffusionShape | None = None
+    stages: dict[str, LanguageShape] = {}
+    family: str | None = None  # what the model's own files say that it is
+    notes: tuple[str, ...] = ()
+    problem: str | None = None  # why the model certainly cannot be loaded
+    absent: bool = False  # the problem is that no such folder exists on this machine
+    weights_problem: str | None = None  # the folder's config is fine, and its weights are not
+    guessed: bool = False  # the shape is that of another model, which this one is taken to resemble
+    saved_from: str | None = None  # the model that a pipeline's folder says it was made from
+    stored_gib: float | None = None  # of a language model's weight files, where they are at hand

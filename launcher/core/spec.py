@@ -1,0 +1,231 @@
+"""The run spec: every config key, typed and frozen. None means "decide for me"."""
+
+from math import prod
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Degree = Annotated[int, Meta(ge=1, le=4096)]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Port = Annotated[int, Meta(ge=1, le=65535)]
+Seconds = Annotated[float, Meta(gt=0, le=1e7)]
+Fraction = Annotated[float, Meta(ge=1e-6, le=1)]
+Side = Annotated[int, Meta(ge=1, le=16384)]
+
+PlatformName = Literal["cuda", "npu", "cpu"]
+SchedulerName = Literal["local", "slurm", "kubernetes"]
+Family = Literal["flux", "qwen-image", "sd3", "qwen3-omni", "language", "other"]
+GraphMode = Literal["NONE", "PIECEWISE", "FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE"]
+
+# Outermost first. dcp and ep are missing because they reuse the ranks of these.
+DEVICE_AXES = ("dp", "cfg", "pipefusion", "pp", "pcp", "ring", "ulysses", "tp")
+INEXACT_AXES = ("pipefusion",)  # they change the output, so only the user turns them on
+
+
+class Strict(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Parallel(Strict, frozen=True):
+    tp: Degree = 1  # tensor: each layer's weights are split
+    pp: Degree = 1  # pipeline: the layers are split
+    dp: Degree = 1  # data: the requests are split
+    dcp: Degree = 1  # decode context: the KV cache is split over tp ranks
+    pcp: Degree = 1  # prefill context: the prompt is split
+    ulysses: Degree = 1  # the sequence is split, and the heads during attention
+    ring: Degree = 1  # the sequence is split, and keys and values pass around a ring
+    cfg: Degree = 1  # the guided and unguided passes run side by side
+    pipefusion: Degree = 1  # the blocks are split, and image patches flow through them
+    ep: bool = False  # whole experts are spread over the ranks
+    auto: bool = False  # take the best of `launch layouts`
+    goal: Literal["latency", "throughput"] = "latency"  # what `auto` and `layouts` rank by
+
+    @property
+    def world(self) -> int:
+        """The number of ranks, one device each."""
+        return prod(getattr(self, axis) for axis in DEVICE_AXES)
+
+    @property
+    def used(self) -> dict[str, int]:
+        """The axes that are on, with their degrees."""
+        degrees = {axis: getattr(self, axis) for axis in (*DEVICE_AXES, "dcp")}
+        return {axis: n for axis, n in degrees.items() if n > 1} | ({"ep": True} if self.ep else {})
+
+    @property
+    def product(self) -> str:
+        """The arithmetic behind `world`, such as "dp 2 x tp 4 = 8"."""
+        terms = [f"{axis} {n}" for axis, n in self.used.items() if axis in DEVICE_AXES]
+        return f"{' x '.join(terms)} = {self.world}" if len(terms) > 1 else "".join(terms) or "1 rank"
+
+    @property
+    def label(self) -> str:
+        return " ".join(axis if axis == "ep" else f"{axis}{n}" for axis, n in self.used.items()) or "single"
+
+
+class Model(Strict, frozen=True):
+    name: str = "hf"
+    family: Family = "language"  # picks the recipe
+    path: str | None = None  # hub id or folder
+    like: str | None = None  # a known hub id whose shape is assumed when `path` cannot be read
+    config: str | None = None  # a config.json that gives the shape, as with --model-config
+    layout: Parallel = Parallel()  # applies when no `parallel` is chosen
+
+
+class PlatformSpec(Strict, frozen=True):
+    name: PlatformName = "cpu"
+    device: str | None = None
+    devices: Degree | None = None  # per node
+    nodes: Degree = 1
+    # These three describe a part that the device table lacks, or correct one that it has.
+    memory_gib: Annotated[float, Meta(ge=1e-6, le=1e6)] | None = None  # usable, per device
+    capability: Annotated[float, Meta(gt=0, le=1000)] | None = None  # NVIDIA compute capability
+    formats: tuple[str, ...] | None = None  # such as [float16, bfloat16, fp8]
+
+
+class Engine(Strict, frozen=True):
+    python: str | None = None  # the interpreter that holds the engine; this one by default
+    cudagraph_mode: GraphMode | None = None
+    max_model_len: Annotated[int, Meta(ge=1)] | None = None
+    memory_fraction: Fraction | None = None
+    dtype: str | None = None
+    quantization: str | None = None
+    offload: Literal["none", "model", "sequential"] = "none"  # keep idle diffusion weights on the host
+    args: dict[str, Any] = {}  # any other flag, by its long name
+
+    @property
+    def names_ray(self) -> bool:
+        return "ray" in self.args.values() or bool(self.args.get("use-ray"))
+
+
+class Stage(Strict, frozen=True):
+    """One engine of a vLLM-Omni pipeline."""
+
+    id: int = 0
+    devices: tuple[int, ...] | None = None  # positions among the visible devices
+    tp: Degree | None = None
+    memory_fraction: Fraction | None = None
+    cudagraph_mode: GraphMode | None = None
+    args: dict[str, Any] = {}  # any other key of the stage in the deploy file
+
+
+class Versions(Strict, frozen=True):
+    vllm: str | None = None
+    vllm_ascend: str | None = None
+    vllm_omni: str | None = None
+    xfuser: str | None = None
+    diffusers: str | None = None
+    torch: str | None = None
+    torch_npu: str | None = None
+    transformers: str | None = None
+    cache_dit: str | None = None
+
+
+class Image(Strict, frozen=True):
+    height: Side = 1024
+    width: Side = 1024
+    steps: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+    guidance: Annotated[float, Meta(ge=0, le=1000)] | None = None
+
+
+class Text(Strict, frozen=True):
+    max_tokens: Count | None = None  # what the context leaves, up to 32,768
+    temperature: Annotated[float, Meta(ge=0, le=100)] = 0.0
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
+
+
+class Serve(Strict, frozen=True):
+    host: str = "127.0.0.1"
+    port: Port | None = None  # 8000 for `workload=serve`, else any free one
+    canary: bool = True  # ask a question with a known answer before calling the server ready
+    key: Literal["auto", "none"] = "auto"  # whether a server that we open to the network needs a key
+
+
+class Bench(Strict, frozen=True):
+    concurrency: Count = 8
+    requests: Count = 32
+    input_tokens: Count = 128
+    output_tokens: Count = 64
+    images: Annotated[int, Meta(ge=0, le=64)] = 0  # pictures in each request
+
+
+class Timeouts(Strict, frozen=True):
+    start: Seconds = 7200  # until a server answers
+    silence: Seconds = 900  # without any output while starting or generating
+    request: Seconds = 600  # for one answer, while the server makes no tokens
+    stop: Seconds = 10  # between TERM and KILL, on top of a drain
+
+
+class Cluster(Strict, frozen=True):
+    head: str | None = None  # the address of node 0
+    rank: Annotated[int, Meta(ge=0)] | None = None  # this machine's node, for `scheduler=local`
+    address: str | None = None  # this machine's own address; found from the route to the head
+    interface: str | None = None  # the network interface for collectives; found from the address
+    port: Port | None = None  # for the rendezvous
+    ray: bool = False  # use a Ray cluster that is already up
+
+
+class Slurm(Strict, frozen=True):
+    partition: str | None = None
+    account: str | None = None
+    time: str | None = None
+    gres: str | None = None  # gpu:N or npu:N by default
+    setup: tuple[str, ...] = ()  # shell lines that run first, such as `module load cuda`
+    options: dict[str, Any] = {}  # any other sbatch option
+    detach: bool = False
+
+
+class Kubernetes(Strict, frozen=True):
+    name: str | None = None
+    namespace: str | None = None
+    image: str | None = None
+    resource: str | None = None  # the device plugin's resource name
+    secret: str = "launch-secrets"  # the Secret that holds keys and tokens
+    claim: str | None = None  # a PersistentVolumeClaim for weights and outputs
+    memory: str | None = None  # the host memory that a pod requests; estimated by default
+    shared_memory: str = "16Gi"
+
+
+class Sweep(Strict, frozen=True):
+    side_by_side: bool = False  # run points at once, on disjoint devices
+
+
+class RunSpec(Strict, frozen=True):
+    model: Model = Model()
+    platform: PlatformSpec = PlatformSpec()
+    parallel: Parallel = Parallel()
+    backend: str | None = None  # one of `launcher.backends.backend_names()`
+    workload: Literal["generate", "serve", "bench"] | None = None
+    scheduler: SchedulerName = "local"
+    engine: Engine = Engine()
+    stages: dict[str, Stage] = {}
+    deploy: dict[str, Any] = {}  # top-level keys of a vLLM-Omni deploy file, such as async_chunk
+    env: dict[str, str] = {}
+    versions: Versions = Versions()
+    prompts: tuple[str, ...] = ()
+    negative_prompt: str | None = None
+    image: Image = Image()
+    text: Text = Text()
+    serve: Serve = Serve()
+    bench: Bench = Bench()
+    timeouts: Timeouts = Timeouts()
+    cluster: Cluster = Cluster()
+    slurm: Slurm = Slurm()
+    kubernetes: Kubernetes = Kubernetes()
+    sweep: Sweep = Sweep()
+    rehearse: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the launcher itself starts the processes, so that this machine is one of the nodes."""
+        return self.scheduler == "local"
+
+    @property
+    def in_pod(self) -> bool:
+        """A pod has none of this machine's files, variables or packages."""
+        return self.scheduler == "kubernetes"
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether the launcher stays with the run, and so can send it requests."""
+        return not self.in_pod and not (self.scheduler == "slurm" and self.slurm.detach)

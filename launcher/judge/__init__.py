@@ -1,0 +1,50 @@
+"""Run the rules on a launch, and try out each fix before it is offered."""
+
+from collections.abc import Iterable
+from dataclasses import replace as replace_field
+from functools import partial
+
+from launcher.core.findings import Reports, verdict
+from launcher.core.launch import Launch, Mode
+from launcher.judge.case import Case, Judgement, Policy, case_for, findings_of
+from launcher.judge.catalogue import reports_of
+from launcher.judge.fixes import Chains, Outcome, finding_for
+from launcher.judge.guesses import Doubt, Setting, lowered, settings_for
+from launcher.judge.layouts import resolve_auto
+from launcher.judge.resolve import resolve
+
+__all__ = ["Case", "Judgement", "Policy", "case_for", "judge"]
+
+
+def launch_of(case: Case, mode: Mode) -> Launch:
+    if case.spec.parallel.auto:
+        launch = resolve_auto(case, mode)
+    else:
+        launch = resolve(case.spec, mode, case.pasted, case.secrets)
+    return replace_field(launch, typed=case.typed, varied=case.varied)
+
+
+def judge(case: Case, policy: Policy) -> Judgement:
+    launch = launch_of(case, policy.mode)
+    found, setting = _weighed(case, launch)
+    found = policy.graded(found)
+    chains = Chains(case, Outcome(launch, found), partial(_tried, case, setting), policy.refuses)
+    findings = findings_of(found, policy, partial(finding_for, chains=chains))
+    return Judgement(case, launch, tuple(findings), verdict(findings, policy.strict))
+
+
+def _weighed(case: Case, launch: Launch, known: Setting | None = None) -> tuple[Reports, Setting]:
+    """The reports, with no error that rests on an assumption, and the other facts that show it."""
+    found = list(reports_of(launch))
+    if launch.pasted is None or known == ():
+        return found, ()
+    doubt = Doubt(case.spec, found, lambda spec: launch_of(replace_field(case, spec=spec), launch.mode))
+    setting, cleared = doubt.kindest([known] if known else settings_for(launch, case.overrides, found))
+    return lowered(found, setting, cleared), setting
+
+
+def _tried(case: Case, setting: Setting, words: Iterable[str], mode: Mode) -> Outcome:
+    """A search for each fix would take too long, so it gets only the setting that the launch needed."""
+    changed = case.followed_by(words)
+    launch = launch_of(changed, mode)
+    return Outcome(launch, _weighed(changed, launch, setting)[0])

@@ -1,0 +1,78 @@
+"""Find the rules for a launch, and collect what they say."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+from msgspec.structs import replace
+
+from launcher.backends import backend_named, backend_names
+from launcher.core.findings import Report
+from launcher.core.launch import Launch
+from launcher.core.releases import last_read, line, pip_name
+from launcher.core.spec import Versions
+from launcher.core.tables import table
+from launcher.rules.base import Rule
+from launcher.rules.tables import table_rules
+
+GENERAL_RULES = "launcher.rules"
+
+
+@cache
+def _rules_in(name: str) -> tuple[Rule, ...]:
+    """Those of a module, or of each module of a package."""
+    module = import_module(name)
+    inner = (f"{name}.{found.name}" for found in iter_modules(getattr(module, "__path__", ())))
+    own = (value for value in vars(module).values() if isinstance(value, Rule))
+    return (*own, *(rule for one in inner for rule in _rules_in(one)))
+
+
+@cache
+def _in_order(modules: tuple[str, ...], packages: tuple[str, ...]) -> dict[str, Rule]:
+    coded = (rule for module in dict.fromkeys((GENERAL_RULES, *modules)) for rule in _rules_in(module))
+    rules = [*coded, *(rule for package in sorted(packages) for rule in table_rules(package))]
+    place = {code: index for index, code in enumerate(table("rule_order"))}
+    by_code = {rule.code: rule for rule in sorted(rules, key=lambda rule: place.get(rule.code, len(place)))}
+    if twice := [rule.code for rule in rules if by_code[rule.code] is not rule]:
+        raise ValueError(f"two rules have the code {twice[0]}")
+    return by_code
+
+
+def all_rules() -> dict[str, Rule]:
+    modules = (module for name in backend_names() for module in backend_named(name).rule_modules)
+    return _in_order(tuple(modules), Versions.__struct_fields__)
+
+
+def rules_for(launch: Launch, among: Collection[str] | None = None) -> Iterable[Rule]:
+    rules = _in_order(launch.backend.rule_modules, launch.backend.packages(launch.spec)).values()
+    return (rule for rule in rules if (among is None or rule.code in among) and rule.applies(launch))
+
+
+def reports_of(launch: Launch, rules: Iterable[Rule] | None = None) -> Iterator[tuple[str, Report]]:
+    """What the rules say, by code, with no fix tried. An error that they cannot be sure of is a warning."""
+    for rule in rules_for(launch) if rules is None else rules:
+        for report in rule.check(launch):
+            if report.severity == "error" and (doubt := _doubt(launch, rule, report)):
+                report = replace(report, severity="warning", message=f"{report.message} ({doubt})")
+            options = tuple(launch.backend.as_spelt(changes, launch.args) for changes in report.options)
+            yield rule.code, replace(report, options=options)
+
+
+def _doubt(launch: Launch, rule: Rule, report: Report) -> str | None:
+    incomplete = launch.pasted is not None and not launch.pasted.complete
+    if (incomplete or _unread_variable_may_mend(launch, report)) and not rule.as_typed:
+        return "unless the part of the command that was not read changes this"
+    engines = launch.backend.packages(launch.spec) if rule.kind != "own" else ()
+    for package, version in launch.versions.known.items():
+        if package in engines and (read := last_read(package)) and line(version) > line(read):
+            return f"as of {pip_name(package)} {read}, the last release that was read"
+    return None
+
+
+def _unread_variable_may_mend(launch: Launch, report: Report) -> bool:
+    return any(
+        key.startswith("env.") and value is not None and launch.may_set(key.removeprefix("env."))
+        for changes in report.options
+        for key, value in changes.items()
+    )

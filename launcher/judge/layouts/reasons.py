@@ -1,0 +1,35 @@
+"""One line on what a layout gains and what it pays."""
+
+from launcher.core.launch import Launch
+from launcher.judge.layouts.cost import PCIE_GBS, crosses_nodes
+
+WHAT_IT_DOES = {
+    "tp": "tp splits each layer",
+    "pp": "pp splits the layers, which run in turn",
+    "dp": "dp takes {n} requests at once",
+    "dcp": "dcp holds {n} x the KV cache",
+    "pcp": "pcp splits the prompt",
+    "ep": "ep spreads whole experts",
+    "ulysses": "Ulysses splits the tokens",
+    "ring": "ring splits the tokens, with more traffic",
+    "cfg": "cfg runs both guidance passes at once",
+    "pipefusion": "PipeFusion splits the blocks, and changes the picture a little",
+}
+
+
+def reason(launch: Launch) -> str:
+    used = launch.parallel.used
+    parts = [text.format(n=used[axis]) for axis, text in WHAT_IT_DOES.items() if axis in used]
+    if launch.spec.stages:
+        parts = [
+            f"{name} on {','.join(map(str, one.devices or ()))}" for name, one in launch.spec.stages.items()
+        ]
+    chatty = [axis for axis in ("tp", "ulysses", "ring") if axis in used]
+    if far := [axis for axis in chatty if crosses_nodes(launch, axis)]:
+        parts.append(f"{' and '.join(far)} must cross nodes")
+    elif chatty and launch.platform.has_devices and launch.hardware.device.link_gbs < PCIE_GBS:
+        parts.append("the links are slow")
+    parts = parts or ["one device, no traffic"]
+    if (offload := launch.spec.engine.offload) != "none":
+        parts.append(f"engine.offload={offload} keeps idle weights on the host, which is slower")
+    return "; ".join(parts)

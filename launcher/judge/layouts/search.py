@@ -1,0 +1,112 @@
+"""Put every candidate layout before the rules."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from msgspec.structs import replace
+
+from launcher.core.findings import Report
+from launcher.core.launch import Launch, Mode
+from launcher.core.secrets import Secrets
+from launcher.core.spec import Parallel, RunSpec
+from launcher.judge.catalogue import reports_of
+from launcher.judge.layouts.candidates import candidates, lists_every_size, sizes
+from launcher.judge.layouts.cost import Cost, cost
+from launcher.judge.resolve import resolve
+
+OFFLOADS: tuple[Literal["none", "model", "sequential"], ...] = ("none", "model", "sequential")
+
+
+@dataclass(frozen=True)
+class Trial:
+    spec: RunSpec  # as asked, with this layout
+    launch: Launch
+
+    @cached_property
+    def found(self) -> list[tuple[str, Report]]:
+        return list(reports_of(self.launch))
+
+    def codes(self, severity: str) -> set[str]:
+        return {code for code, report in self.found if report.severity == severity}
+
+    @cached_property
+    def cost(self) -> Cost:
+        assert self.launch.memory
+        return cost(self.launch, self.launch.memory)
+
+    @property
+    def order(self) -> tuple[int, float, int]:
+        """Layouts with fewer warnings come first, then the better estimate, then fewer devices."""
+        score = self.cost.seconds if self.spec.parallel.goal == "latency" else 1 / self.cost.rate
+        return len(self.codes("warning")), score, self.launch.devices_needed
+
+    @property
+    def overflows(self) -> bool:
+        """Whether the weights alone are well past the device. It spares the rules a hopeless layout."""
+        memory = self.launch.memory
+        if (
+            memory is None
+            or memory.unmodelled
+            or not memory.capacity_gib
+            or not self.launch.platform.has_devices
+        ):
+            return False
+        return any(demand.least_gib > memory.capacity_gib * 1.1 for demand in memory.demands)
+
+    @property
+    def is_tight(self) -> bool:
+        memory = self.launch.memory
+        return bool(memory and memory.likely_overflows and "memory-tight" in self.codes("warning"))
+
+    @property
+    def shares_first_stage(self) -> bool:
+        first, *later = [set(stage.devices or ()) for stage in self.launch.spec.stages.values()] or [set()]
+        return any(first & devices for devices in later)
+
+
+def on_one_device(spec: RunSpec, mode: Mode, secrets: Secrets) -> Launch:
+    """The facts that do not depend on the layout."""
+    return resolve(replace(spec, parallel=Parallel(goal=spec.parallel.goal)), mode, secrets=secrets)
+
+
+def trials_by_size(spec: RunSpec, base: Launch) -> Iterator[list[Trial]]:
+    """All at once on a small machine. On a large one, a smaller size only when the caller asks on."""
+    worlds = sizes(base)
+    for group in [worlds] if lists_every_size(base) else [[world] for world in worlds]:
+        layouts = [
+            layout for world in group for layout in candidates(base, world, spec.parallel, spec.backend)
+        ]
+        specs = [replace(spec, parallel=layout) for layout in layouts]
+        trials = [Trial(one, resolve(one, base.mode, secrets=base.secrets)) for one in specs]
+        yield [trial for trial in trials if trial.launch.memory]
+
+
+def tiers(spec: RunSpec, base: Launch, may_offload: bool) -> Iterator[list[Trial]]:
+    """Groups of layouts. Each gives up more than the last: devices, a stage's own device, or speed."""
+    offloads = may_offload and base.diffusion and not base.hardware.device.shared
+    modes = OFFLOADS if offloads and spec.engine.offload == "none" else (spec.engine.offload,)
+    for mode in modes:
+        for trials in trials_by_size(replace(spec, engine=replace(spec.engine, offload=mode)), base):
+            yield [trial for trial in trials if not trial.shares_first_stage]
+            yield [trial for trial in trials if trial.shares_first_stage]
+
+
+def passing(groups: Iterable[list[Trial]], passes: Callable[[Trial], bool]) -> list[Trial]:
+    """Best first, of the first group in which a layout likely fits, or else of the first that has any."""
+    tight: list[Trial] = []
+    for trials in groups:
+        found = sorted((t for t in trials if not t.overflows and passes(t)), key=lambda trial: trial.order)
+        if not all(trial.is_tight for trial in found):
+            return found
+        tight = tight or found
+    return tight
+
+
+def least_faulty(groups: list[list[Trial]]) -> list[Trial]:
+    """Where none passes, the layouts whose only errors are no layout's fault."""
+    errors = [trial.codes("error") for trials in groups for trial in trials if not trial.overflows]
+    shared = set.intersection(*errors) if errors else set()
+    unrelated = {code for code in shared if not code.startswith("memory")}
+    return passing(groups, lambda trial: trial.codes("error") <= unrelated)

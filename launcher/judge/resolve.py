@@ -1,0 +1,51 @@
+"""From a spec as asked to a Launch: gather the facts and decide what was left open."""
+
+from itertools import cycle, islice
+
+from msgspec.structs import replace
+
+from launcher.backends import backend_named
+from launcher.config.paths import anchored
+from launcher.core.command import PastedCommand
+from launcher.core.errors import UsageError
+from launcher.core.launch import Launch, Mode
+from launcher.core.secrets import Secrets
+from launcher.core.spec import RunSpec
+from launcher.facts.hardware import find_hardware
+from launcher.facts.models import find_model
+from launcher.facts.versions import find_versions
+from launcher.recipes import choose_backend, recipe_for
+from launcher.recipes.checkpoints import with_own_defaults
+
+SAMPLE_PROMPTS = ("a red fox in fresh snow", "a lighthouse at dusk", "a bowl of pears", "a tram in the rain")
+SAMPLE_QUESTION = "Why is the sky blue?"
+
+
+def resolve(
+    spec: RunSpec, mode: Mode, pasted: PastedCommand | None = None, secrets: Secrets | None = None
+) -> Launch:
+    if spec.model.path is None and pasted is None:
+        raise UsageError("choose a model, as in model=flux or model=hf model.path=HUB_ID. See `launch list`.")
+    recipe, decisions = recipe_for(spec.model.family), []
+    if (name := spec.backend) is None:
+        name, why = choose_backend(spec)
+        decisions.append(f"backend={name}: {why}")
+    backend = backend_named(name)
+    if route := backend.routes.get(spec.model.family):
+        recipe = replace(recipe, routes=(*recipe.routes, route))
+    workload = spec.workload or ("generate" if spec.prompts or recipe.output == "image" else "serve")
+    spec = replace(spec, backend=name, workload=workload)
+    pictures = recipe.output == "image"
+    if (workload == "generate" or (workload == "bench" and pictures)) and not spec.prompts and pasted is None:
+        samples = islice(cycle(SAMPLE_PROMPTS), spec.parallel.dp) if pictures else [SAMPLE_QUESTION]
+        spec = replace(spec, prompts=tuple(samples))
+        decisions.append(f'no --prompt was given, so it uses samples such as "{spec.prompts[0]}"')
+    if pasted is None:
+        spec = anchored(spec)
+    here = mode == "run" and spec.is_local
+    hardware = find_hardware(spec, here)
+    versions = find_versions(spec, backend.packages(spec), real=mode == "run")
+    secrets = secrets or {}
+    model = find_model(spec, None if pasted else secrets, backend.uses_modelscope(spec))
+    launch = Launch(spec, mode, backend, recipe, hardware, versions, model, pasted, tuple(decisions), secrets)
+    return with_own_defaults(backend.settle(launch))

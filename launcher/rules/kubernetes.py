@@ -1,0 +1,116 @@
+"""What Kubernetes would turn down."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from launcher.core.findings import Report, error, note, warning
+from launcher.core.launch import Launch
+from launcher.core.tables import pod_scripts, table
+from launcher.rules.base import Topic
+
+NAMES = "https://kubernetes.io/docs/concepts/overview/working-with-objects/names/"
+CONFIG_MAP_BYTES = 2**20
+COMMAND_BYTES = 3000  # what the plan adds to the user's settings, for each node
+LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+# Controllers append to the name, and the result must still fit a label of 63 characters.
+KUBERNETES_FORMS = {
+    "name": (
+        r"[a-z]([a-z0-9-]{0,48}[a-z0-9])?",
+        "up to 50 lower-case letters, digits and hyphens, from a letter",
+    ),
+    "namespace": (LABEL, "up to 63 lower-case letters, digits and hyphens"),
+    "secret": (r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", "lower-case letters, digits, hyphens and dots"),
+    "claim": (r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", "lower-case letters, digits, hyphens and dots"),
+    "image": (r"[\w][\w./:@+-]*", "an image reference, such as vllm/vllm-openai:v0.30.0"),
+    "resource": (r"[a-z0-9.-]+/[\w.-]+", "a device plugin's resource, such as nvidia.com/gpu"),
+    "shared_memory": (r"\d+(\.\d+)?([KMGTP]i|[kMGTP])?", "a quantity, such as 16Gi"),
+    "memory": (r"\d+(\.\d+)?([KMGTP]i|[kMGTP])?", "a quantity, such as 200Gi"),
+}
+
+
+rule = Topic(topic="schedulers", kind="own", schedulers=("kubernetes",))
+
+
+@rule("kubernetes-name", source=NAMES)
+def kubernetes_name(launch: Launch) -> Iterator[Report]:
+    """The API server refuses names and quantities that are not in its forms."""
+    for key, (form, words) in KUBERNETES_FORMS.items():
+        value = getattr(launch.spec.kubernetes, key)
+        if value is not None and not re.fullmatch(form, value, re.ASCII):
+            mended = re.sub(r"[^a-z0-9]+", "-", value.lower())[:50].strip("-")
+            yield error(
+                f"kubernetes.{key}={value} is not a form that Kubernetes takes",
+                f"Write {words}.",
+                *([{f"kubernetes.{key}": mended}] if key in ("name", "namespace") else []),
+            )
+
+
+@rule("kubernetes-image")
+def kubernetes_image(launch: Launch) -> Iterator[Report]:
+    """The image must hold the engine. The launcher's own scripts reach the pod in a ConfigMap."""
+    if launch.pasted:
+        return
+
+    if chosen := launch.spec.kubernetes.image:
+        for name, holds in table("images").items():
+            fits = launch.backend.name in holds["backends"] and launch.platform.name == holds["platform"]
+            if re.fullmatch(rf"(docker\.io/)?{name}([:@].*)?", chosen) and not fits:
+                # Each also holds torch, and may hold diffusers.
+                yield (error if launch.backend.server else warning)(
+                    f"{chosen} is no image for {launch.backend} on {launch.platform}",
+                    "Name an image that holds this engine.",
+                    {"kubernetes.image": None},
+                )
+    elif image := launch.backend.image(launch):
+        yield note(f"the image is the engine's own, {image}", "Set kubernetes.image for another.")
+    else:
+        yield warning(
+            f"no image is known for {launch.backend} on {launch.platform}, so {launch.image} stands in",
+            "Set kubernetes.image to one whose python3 has the engine's packages.",
+        )
+
+
+@rule("kubernetes-size", source="https://kubernetes.io/docs/concepts/configuration/configmap/")
+def kubernetes_size(launch: Launch) -> Iterator[Report]:
+    """The commands, the prompts and the worker's scripts reach a pod in one ConfigMap, which holds 1 MiB."""
+    spec = launch.spec
+    if launch.pasted:
+        return
+
+    workers = launch.backend.server is None
+    commands = (spec.env, {} if workers else spec.engine.args)
+    # Nested as deeply as in the job's file, whose lines are indented.
+    files = (
+        [[[spec.prompts, spec.negative_prompt, spec.engine.args]]] if workers else [spec.stages, spec.deploy]
+    )
+    size = sum(len(text.encode()) for text in pod_scripts(workers).values()) + _bytes(files)
+    size += spec.platform.nodes * (_bytes(commands) + COMMAND_BYTES)
+    if size > CONFIG_MAP_BYTES:
+        yield error(
+            f"the prompts and settings need a ConfigMap of {size / 2**20:.2f} MiB, and the limit is 1 MiB",
+            "Split the prompts over several launches, or put long text in a file on kubernetes.claim.",
+        )
+
+
+def _bytes(value: object) -> int:
+    text = json.dumps(msgspec.to_builtins(value), indent=1, ensure_ascii=False)
+    return len(text.encode(errors="replace"))
+
+
+@rule("kubernetes-storage")
+def kubernetes_storage(launch: Launch) -> Iterator[Report]:
+    """A pod sees none of this machine's files, and its own go with it. kubernetes.claim is at /data."""
+    spec = launch.spec
+    if launch.pasted:
+        return
+    path, claim = spec.model.path or "", spec.kubernetes.claim
+    if path.startswith("/") and not (claim and path.startswith("/data/")):
+        yield warning(
+            f"the pod will not find {path}, unless it is in the image",
+            "Put the weights on kubernetes.claim, and give their path under /data.",
+        )
+    if not claim and spec.workload == "generate" and not spec.rehearse:
+        yield warning("the outputs go with the pod when it ends", "Set kubernetes.claim to keep them.")

@@ -1,0 +1,159 @@
+"""One run as it goes from planned to finished, and its form in JSON."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from msgspec import Struct, to_builtins
+
+from launcher.config.schema import Config
+from launcher.core.findings import Finding, Verdict
+from launcher.core.launch import Launch
+from launcher.core.memory import Memory
+from launcher.core.plan import Plan
+from launcher.core.spec import RunSpec
+from launcher.judge.case import Judgement, Policy
+from launcher.schedulers import plan_launch
+
+if TYPE_CHECKING:
+    from launcher.diagnose import LogFinding
+
+Status = Literal["planned", "refused", "running", "succeeded", "failed", "interrupted"]
+MEMORY_FIELDS = (
+    "weights_gib",
+    "total_gib",
+    "components",
+    "capacity_gib",
+    "kv_bytes_per_token",
+    "longest_context",
+    "assumptions",
+)
+
+
+class Choices(TypedDict):
+    ignore: list[str]
+    strict: bool
+
+
+class Entry(TypedDict):
+    """An element of `runs` in the JSON output, with the fields that are read back."""
+
+    overrides: list[str]
+    findings: list[dict[str, Any]]
+    spec: Config
+    status: Status
+    outputs: list[str]
+    metrics: dict[str, Any]
+
+
+class Record(Entry, total=False):
+    """An entry with what its run.json adds, and with what reading that file finds out."""
+
+    dir: str | None
+    plan: dict[str, Any] | None
+    error: str | None
+    diagnosis: list[dict[str, Any]]
+    asked: Config
+    policy: Choices
+    environment: dict[str, str]
+    in_queue: bool
+    damaged: bool
+
+
+class Estimate(Struct, frozen=True):
+    latency: float  # as a multiple of the lowest
+    throughput: float  # as a share of the highest
+
+
+@dataclass(repr=False)
+class Run:
+    """Its attributes include every field of the JSON output."""
+
+    judgement: Judgement
+    plan: Plan | None
+    status: Status
+    folder: Path | None = None
+    outputs: list[str] = field(default_factory=list)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    diagnosis: list["LogFinding"] = field(default_factory=list)
+    worker_versions: dict[str, str] = field(default_factory=dict)
+    source: str | None = None  # of a pasted command: its script and line
+    estimate: Estimate | None = None  # these two for a ranked layout
+    reason: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Run {self.status}: {' '.join(self.overrides)} {[one.code for one in self.findings]}>"
+
+    @property
+    def launch(self) -> Launch:
+        return self.judgement.launch
+
+    @property
+    def overrides(self) -> list[str]:
+        return self.judgement.case.overrides
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judgement.verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self.judgement.findings)
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.launch.spec
+
+    @property
+    def memory(self) -> Memory | None:
+        return self.launch.memory
+
+    @property
+    def dir(self) -> str | None:
+        return str(self.folder) if self.folder else None
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {
+            name: str(release) for name, release in self.launch.versions.known.items()
+        } | self.worker_versions
+
+    def entry(self) -> Record:
+        """As `--json` gives it."""
+        entry = {
+            "overrides": self.overrides,
+            "verdict": self.verdict,
+            "findings": self.findings,
+            "spec": self.spec,
+            "memory": self.memory and {name: getattr(self.memory, name) for name in MEMORY_FIELDS},
+            "plan": self.plan and self.plan.document(),
+            "status": self.status,
+            "dir": self.dir,
+            "outputs": self.outputs,
+            "versions": self.versions,
+            "metrics": self.metrics,
+            "error": self.error,
+            "diagnosis": self.diagnosis,
+        }
+        optional = {"source": self.source, "estimate": self.estimate, "reason": self.reason}
+        return to_builtins(entry | {name: value for name, value in optional.items() if value})
+
+
+def planned(judgement: Judgement) -> Run:
+    """A pasted command is its own plan, so it gets none."""
+    if judgement.verdict == "reject":
+        return Run(judgement, None, "refused")
+    return Run(judgement, None if judgement.launch.pasted else plan_launch(judgement.launch), "planned")
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    runs: list[Run]  # the points that were judged. After a rerun, only those that were left to do
+    entries: list[Record]  # every point, as `--json` gives it
+    strict: bool
+    dir: str | None = None  # None where nothing was started
+
+
+def planned_sweep(runs: list[Run], policy: Policy) -> SweepResult:
+    return SweepResult(runs, [run.entry() for run in runs], policy.strict)

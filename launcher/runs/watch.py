@@ -1,0 +1,165 @@
+"""Follow a job through its log: phases, workers' events, silence and death."""
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
+from pathlib import Path
+from typing import TypeVar
+
+from launcher.core.errors import RunError
+from launcher.core.launch import Launch
+from launcher.runs.observer import Observer
+from launcher.runs.signals import Interrupted, StopRequest
+from launcher.schedulers.interface import LOG_FILE, Job
+from launcher.schedulers.process.relay import Event, find_event
+
+T = TypeVar("T")
+TICK_SECONDS = 0.05
+READ_BYTES = 4 * 2**20
+LONGEST_LINE = 2**16
+STAGE = re.compile(r"(?<![a-z])stage[-_ =]?(?:id[=: ]+)?(\d+)", re.IGNORECASE)
+
+
+class Watch:
+    def __init__(
+        self, job: Job, folder: Path, launch: Launch, stop: StopRequest, observer: Observer, engine: str
+    ) -> None:
+        self.job, self.log, self.spec, self.server = (
+            job,
+            folder / LOG_FILE,
+            launch.spec,
+            launch.backend.server,
+        )
+        self.stop, self.observer, self.engine = stop, observer, engine
+        self.phase = "starting"
+        self.stage = ""
+        self.listening = self.ready = False
+        self._reported_dead: str | None = None
+        self.phase_seconds: dict[str, float] = {}
+        self.began = self._phase_began = self._heard = time.monotonic()
+        self._offset, self._pending, self._touched = 0, b"", 0
+        observer.phase(engine, self.phase)
+
+    @property
+    def where(self) -> str:
+        return f"while {self.phase}{self.stage}"
+
+    def enter(self, phase: str, stage: str = "") -> None:
+        now = time.monotonic()
+        self.phase_seconds[self.phase] = round(
+            self.phase_seconds.get(self.phase, 0) + now - self._phase_began, 3
+        )
+        self._phase_began = now
+        if (phase, stage) != (self.phase, self.stage):
+            self.phase, self.stage = phase, stage
+            self.observer.phase(self.engine, phase + stage)
+
+    def advance(self, fraction: float) -> None:
+        self.observer.advance(self.engine, fraction)
+
+    def tick(self) -> tuple[list[Event], int | None]:
+        """Wait a moment. Gives the workers' new events, and the exit status once all are read."""
+        if self.stop.wait(TICK_SECONDS):
+            raise Interrupted
+        status = self.job.poll()
+        if status is None and (reason := self.job.waiting()):
+            self.enter(f"waiting: {reason}")
+            self.began = self._heard = time.monotonic()
+        elif self.phase.startswith("waiting: "):
+            self.enter("starting")
+        events = self.new_events()
+        return events, status if self._offset >= self._log_size() else None
+
+    def new_events(self) -> list[Event]:
+        return [event for line in self._new_lines() if (event := self._note(line))]
+
+    def require_activity(self) -> None:
+        """Silence is a hang unless data is moving, which the guardian shows by touching the log."""
+        limit = self.spec.timeouts.silence
+        if (touched := touched_at(self.log)) != self._touched:
+            self._touched, self._heard = touched, time.monotonic()
+        if time.monotonic() - self._heard > limit:
+            raise RunError(f"it hung {self.where}: no output for {limit:g} s (timeouts.silence)")
+
+    def pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            self.require_server()
+
+    def require_server(self) -> None:
+        """One tick of a job that must stay up."""
+        if (status := self.tick()[1]) is not None:
+            raise RunError(f"the server exited with status {status} {self.where}")
+        if lost := self.job.lost(self.ready) or self._reported_dead:
+            raise RunError(f"{lost} died {self.where}")
+
+    def during(self, work: Callable[[], T]) -> T:
+        """Do blocking work, such as a request, without losing sight of the server or of Ctrl-C."""
+        result = in_background(work)
+        while not result.done():
+            self.require_server()
+        return result.result()
+
+    def _log_size(self) -> int:
+        try:
+            return self.log.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def _new_lines(self) -> list[str]:
+        if self._log_size() <= self._offset:
+            return []
+        with self.log.open("rb") as log:
+            log.seek(self._offset)
+            chunk = log.read(READ_BYTES)
+        self._offset += len(chunk)
+        self._heard = time.monotonic()
+        *lines, rest = re.split(rb"[\r\n]", self._pending + chunk)
+        self._pending = rest[-LONGEST_LINE:]
+        return [line.decode(errors="replace") for line in lines]
+
+    def _note(self, line: str) -> Event | None:
+        if found := find_event(line):
+            event = found[1]
+            if event["event"] == "phase" and not self.ready:
+                self.enter(str(event.get("name")))
+            if event["event"] == "failed" and not self.listening:
+                raise RunError(event.get("reason"))
+            self.listening |= event["event"] == "listening"
+            return event
+        if not self.ready and self.server:
+            if dead := self.server.dead_worker.search(line):
+                self._reported_dead = dead[1]
+            phase = next((name for name, sign in self.server.phases.items() if sign.search(line)), None)
+            if phase:
+                self.enter(phase, self._stage_in(line) or self.stage)
+        return None
+
+    def _stage_in(self, line: str) -> str:
+        found = STAGE.search(line)
+        names = [name for name, stage in self.spec.stages.items() if found and stage.id == int(found[1])]
+        return f" in stage {names[0]}" if names else ""
+
+
+def touched_at(log: Path) -> int:
+    try:
+        return log.stat().st_mtime_ns
+    except FileNotFoundError:
+        return 0
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """In a thread that does not keep the launcher from exiting, and that knows this call's secrets."""
+    result: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            result.set_result(work())
+        except Exception as problem:
+            result.set_exception(problem)
+
+    threading.Thread(target=copy_context().run, args=(attempt,), daemon=True).start()
+    return result

@@ -1,0 +1,15 @@
+"""The workloads. A batch job knows only `generate`, which its worker does by itself: see runs/batch.py."""
+
+from launcher.runs.run import Run
+from launcher.runs.workloads import bench, generate, serve
+from launcher.runs.workloads.base import Workload
+
+WORKLOADS = {
+    "generate": Workload(generate.generate),
+    "serve": Workload(serve.serve, stays_up=True),
+    "bench": Workload(bench.bench),
+}
+
+
+def workload_of(run: Run) -> Workload:
+    return WORKLOADS[str(run.spec.workload)]

@@ -1,0 +1,141 @@
+"""`workload=generate` on a server: ask each prompt, and save what comes back."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from launcher.core.errors import RunError
+from launcher.core.files import write_atomically
+from launcher.runs.run import Run
+from launcher.runs.serving.canary import has_real_weights, speak
+from launcher.runs.serving.client import Answer, Client, NoChatTemplate, Refused, RequestFailed, TimedOut
+from launcher.runs.serving.probes import Probe
+from launcher.runs.watch import Watch, in_background
+from launcher.runs.workloads.base import ReadyServer
+
+# Without text.max_tokens an answer has the rest of the context, but for a long context.
+MOST_TOKENS = 32768
+ENDLESS_TOKENS = 256  # for a base model or dummy weights, which have no reason to stop
+# The engine ends an answer that has said the same 32 to 512 tokens eight times in a row.
+LOOP = {"min_pattern_size": 32, "max_pattern_size": 512, "min_count": 8}
+CUT_BY = {
+    "length": "it reached text.max_tokens or the context's end",
+    "repetition": "it kept repeating itself",
+}
+FOREVER_SECONDS = 1e6
+MOST_FAILURES_SHOWN = 10
+
+
+class PromptsFailed(RunError):
+    """Some prompts have no answer. The others are saved, and the server is fit for more."""
+
+
+def generate(run: Run, server: ReadyServer) -> None:
+    assert run.folder is not None
+    client, watch, probe, _ = server
+    prompts, failures = run.spec.prompts, []
+    (run.folder / "outputs").mkdir(exist_ok=True)
+    watch.enter("generating")
+    began = time.monotonic()
+    for index, prompt in enumerate(prompts):
+        try:
+            _answer(run, index, client, watch)
+        except RequestFailed as problem:
+            failures.append(f"prompt {index + 1} ({index:04d}, {prompt[:60]!r}): {problem}")
+            run.metrics.setdefault("failed_prompts", []).append(index)
+            if isinstance(problem, TimedOut) or not _goes_on(client, watch, probe, problem):
+                raise RunError("\n  ".join(reversed(failures[-MOST_FAILURES_SHOWN:]))) from None
+        watch.advance((index + 1) / len(prompts))
+    if failures:
+        shown = "\n  ".join(failures[:MOST_FAILURES_SHOWN])
+        raise PromptsFailed(f"no answer to {len(failures)} of {len(prompts)}: {shown}")
+    unit = "image" if run.launch.recipe.output == "image" else "answer"
+    run.metrics[f"seconds_per_{unit}"] = (time.monotonic() - began) / len(prompts)
+
+
+def _goes_on(client: Client, watch: Watch, probe: Probe | None, problem: RequestFailed) -> bool:
+    """An engine that has just died fails every request at once."""
+    if isinstance(problem, Refused):
+        return True
+    try:
+        if probe and probe.cheap:
+            watch.during(partial(probe.send, client))
+    except TimedOut:
+        return False
+    except RequestFailed:
+        pass
+    return watch.during(client.is_healthy)
+
+
+def _answer(run: Run, index: int, client: Client, watch: Watch) -> None:
+    launch, prompt = run.launch, run.spec.prompts[index]
+    if launch.recipe.output == "image":
+        _save(run, index, "png", watch.during(partial(client.picture, run.spec, prompt)))
+    else:
+        _save_text(run, index, watch.during(partial(_text, run, client, prompt)))
+
+
+def _save_text(run: Run, index: int, answer: Answer) -> None:
+    real = has_real_weights(run.launch)
+    if answer.reasoning:
+        assert run.folder is not None
+        (run.folder / "reasoning").mkdir(exist_ok=True)
+        write_atomically(run.folder / "reasoning" / f"{index:04d}.txt", answer.reasoning)
+    if answer.ending in ("abort", "error"):
+        raise RequestFailed(f"the server broke off the answer ({answer.ending})")
+    if cut := real and CUT_BY.get(answer.ending or ""):
+        run.metrics.setdefault("cut_answers", {})[f"{index:04d}"] = cut
+    # Dummy weights may well pick tokens that have no text.
+    if not (answer.text.strip() or (answer.tokens and not real)):
+        why = f"was cut before it began: {cut}" if cut else "is empty"
+        raise Refused(f"the answer {why}" + f". See reasoning/{index:04d}.txt" * bool(answer.reasoning))
+    _save(run, index, "txt", answer.text)
+    if answer.audio:
+        _save(run, index, "wav", answer.audio)
+
+
+def _save(run: Run, index: int, suffix: str, content: str | bytes) -> None:
+    assert run.folder is not None
+    path = run.folder / "outputs" / f"{index:04d}.{suffix}"
+    write_atomically(path, content)
+    run.outputs.append(str(path))
+
+
+def _text(run: Run, client: Client, prompt: str) -> Answer:
+    launch, text = run.launch, run.spec.text
+    sampling: dict[str, Any] = {"temperature": text.temperature, "seed": text.seed}
+    bounded = sampling | {"max_tokens": text.max_tokens or ENDLESS_TOKENS}
+    is_open = text.max_tokens is None and has_real_weights(launch)
+    if launch.recipe.output == "speech":
+        return speak(client, run.spec, prompt, **(sampling if is_open else bounded))
+    try:
+        if not is_open:
+            return _patiently(client, partial(client.chat, prompt, **bounded))
+        if launch.uses("vllm>=0.7"):  # a release that lacks the field ignores it
+            sampling["repetition_detection"] = LOOP
+        return _open_ended(client, prompt, sampling)
+    except NoChatTemplate:  # a base model continues the text
+        if text.max_tokens is None and (context := client.context()):
+            bounded["max_tokens"] = min(ENDLESS_TOKENS, context // 2)
+        return _patiently(client, partial(client.complete, prompt, **bounded))
+
+
+def _open_ended(client: Client, prompt: str, sampling: dict[str, Any]) -> Answer:
+    if (client.context() or 0) > MOST_TOKENS:
+        with suppress(Refused):  # the prompt leaves less room than that
+            return _patiently(client, partial(client.chat, prompt, max_tokens=MOST_TOKENS, **sampling))
+    return _patiently(client, partial(client.chat, prompt, **sampling))
+
+
+def _patiently(client: Client, request: Callable[[float], Answer]) -> Answer:
+    """A long answer may outlast timeouts.request, as long as the server goes on making tokens."""
+    limit, work = client.spec.timeouts.request, client.work_so_far()
+    answer = in_background(partial(request, FOREVER_SECONDS))
+    while not wait([answer], limit).done:
+        before, work = work, client.work_so_far()
+        if work == before and not client.is_resting() and not answer.done():
+            raise TimedOut(f"no answer, and no sign of work, for {limit:g} s (timeouts.request)")
+    return answer.result()

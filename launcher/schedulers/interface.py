@@ -1,0 +1,69 @@
+"""What the supervisor needs from a scheduler, and from a job that it has started."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from launcher.core.launch import Launch
+from launcher.core.plan import Plan
+from launcher.core.spec import SchedulerName
+
+LOG_FILE = "log.txt"
+# "unknown" is for a scheduler that keeps no account: of a process that has gone, or of manifests.
+State = Literal["planned", "running", "succeeded", "failed", "interrupted", "unknown"]
+
+
+class Handle(Struct, frozen=True):
+    """Finds a submitted plan again, from any later process. The run folder stores it."""
+
+    scheduler: SchedulerName
+    id: str
+    host: str = ""  # these two tell a local process from another that has its id
+    started: float = 0.0
+
+
+class Job(Protocol):
+    """Started processes, wherever they are. All their output goes to LOG_FILE in the run folder."""
+
+    def waiting(self) -> str | None:
+        """Why it has not started yet, such as a queue. No time-out runs meanwhile."""
+
+    def host(self) -> str | None:
+        """The address of node 0, where that is another machine."""
+
+    def port(self) -> int | None:
+        """The server's port, where node 0 chose it."""
+
+    def poll(self) -> int | None:
+        """The exit status once it has ended. Any node's failure ends it."""
+
+    def lost(self, ready: bool) -> str | None:
+        """A worker that has died under a server that is still up. Once ready, peers get less patience."""
+
+    def hurry(self) -> None:
+        """Let a stop, whether begun or still to come, skip the wait for requests in flight."""
+
+    def stop(self) -> None:
+        """Let a server drain, end whatever is left, and wait for that. Safe to call again."""
+
+
+class Submission(NamedTuple):
+    handle: Handle
+    job: Job | None = None  # None where the launcher does not follow it
+    notice: str = ""  # what the user needs to know in that case
+
+
+class Scheduler(Protocol):
+    """Each scheduler is a module with these functions."""
+
+    def plan(self, launch: Launch) -> Plan:
+        """The backend's plan, with the scheduler's own files and its command to submit them."""
+
+    def submit(self, launch: Launch, plan: Plan, folder: Path) -> Submission:
+        """Start, or hand over, a plan whose files are in the folder."""
+
+    def state(self, handle: Handle, folder: Path) -> State: ...
+
+    def stop(self, handle: Handle, folder: Path) -> None:
+        """End it and wait for that, or raise RunError with what to do instead. Safe once it has ended."""

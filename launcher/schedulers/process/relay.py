@@ -1,0 +1,65 @@
+"""An engine's output on its way to the log: without secrets, and with its events whole."""
+
+import json
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import Any
+
+from launcher.core.secrets import scrub_log
+
+Event = dict[str, Any]
+EVENT_START = re.compile(r"@launch (?=\{)")
+# The launcher acts on these and no user's text is in them, so a secret there is a mere likeness.
+PROTOCOL_FIELDS = ("event", "name", "path")
+LONGEST_LINE = 2**20
+
+
+def find_event(line: str) -> tuple[str, Event, str] | None:
+    """The text before a line's event, the event, and the text after it."""
+    if start := EVENT_START.search(line):
+        with suppress(ValueError, RecursionError):
+            event, end = json.JSONDecoder().raw_decode(line, start.end())
+            if "event" in event:
+                return line[: start.start()], event, line[end:]
+    return None
+
+
+def redacted(text: str) -> str:
+    before, event, after = find_event(text) or (text, None, "")
+    if event is None:
+        return scrub_log(text)
+    kept = {name: value if name in PROTOCOL_FIELDS else _scrubbed(value) for name, value in event.items()}
+    return f"{scrub_log(before)}@launch {json.dumps(kept)}{scrub_log(after)}"
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _scrubbed(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_scrubbed, value))
+    return scrub_log(value) if isinstance(value, str) else value
+
+
+def write(text: str) -> None:
+    with suppress(OSError):  # a full disk must not block the engine
+        os.write(sys.stdout.fileno(), text.encode(errors="surrogateescape"))
+
+
+def announce(event: str, **fields: object) -> None:
+    write(redacted(f"@launch {json.dumps({'event': event, **fields})}\n"))
+
+
+def relay(source: int) -> None:
+    """Copy whole lines, so that no secret is split. Progress bars end theirs with a return."""
+    pending = b""
+    while True:
+        chunk = os.read(source, 65536)
+        pending += chunk
+        whole = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
+        cut = whole if chunk and len(pending) < LONGEST_LINE else len(pending)
+        text, pending = pending[:cut].decode(errors="surrogateescape"), pending[cut:]
+        write("".join(map(redacted, re.split(f"(?={EVENT_START.pattern})", text))))
+        if not chunk:
+            return
