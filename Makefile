@@ -20,6 +20,7 @@ test-engines: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy launcher --exclude launcher/workers
 	$(BIN)/mypy launcher/workers/*.py
 

@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from pathlib import Path
@@ -5,6 +6,10 @@ from pathlib import Path
 import pytest
 from command_line import CommandLine
 from hypothesis import settings
+from toy_backend import TOY
+
+from launcher import api
+from launcher.backends import REGISTERED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -46,3 +51,63 @@ def stand_in(tmp_path_factory):
     )
     python.chmod(0o755)
     return f"engine.python={python}"
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    for name in ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def tool(tmp_path, monkeypatch):
+    """Put a made-up nvidia-smi or npu-smi first on PATH."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+    def install(name, output, before=""):
+        (folder / f"{name}.txt").write_text(output)
+        (folder / name).write_text(f'#!/bin/sh\n{before}\ncat "$0.txt"\n')
+        (folder / name).chmod(0o755)
+
+    return install
+
+
+@pytest.fixture
+def model(tmp_path):
+    """The overrides for a language model with this config."""
+
+    def overrides(config, path="some/model"):
+        file = tmp_path / f"config-{len(list(tmp_path.iterdir()))}.json"
+        file.write_text(json.dumps(config))
+        return f"model=hf model.path={path} model.config={file}"
+
+    return overrides
+
+
+@pytest.fixture
+def llama():
+    """Llama-3.1-8B: 14.96 GiB of weights, and 128 KiB of cache a token."""
+    return {
+        "architectures": ["LlamaForCausalLM"],
+        "model_type": "llama",
+        "hidden_size": 4096,
+        "intermediate_size": 14336,
+        "num_hidden_layers": 32,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+        "vocab_size": 128256,
+        "max_position_embeddings": 131072,
+        "tie_word_embeddings": False,
+        "torch_dtype": "bfloat16",
+    }
+
+
+@pytest.fixture
+def toy():
+    """The overrides for a launch on the backend of toy_backend.py, which is registered meanwhile."""
+    api.register_backend(TOY)
+    yield ("model=flux", "platform=cpu", "backend=toy")
+    del REGISTERED[TOY.name]

@@ -3,7 +3,6 @@
 import shlex
 from pathlib import Path
 
-from launcher.backends import backend_named
 from launcher.config.compose import expand
 from launcher.judge import Policy, case_for, judge
 
@@ -40,4 +39,4 @@ def finding(judgement, code):
 
 def plan_of(judgement):
     assert judgement.verdict != "reject", judgement.findings
-    return backend_named(judgement.launch.backend).plan(judgement.launch)
+    return judgement.launch.backend.plan(judgement.launch)

@@ -1,9 +1,13 @@
 """The configs of several architectures, with the published heads and widths, and files that hold them."""
 
 import json
+import re
+import shlex
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from helpers import check
 
 from launcher.core.tables import TABLES
 
@@ -105,3 +109,15 @@ def config_file(name):
     path = Path(FOLDER.name, f"{name}.json")
     path.write_text(json.dumps(MODELS[name]), encoding="utf-8")
     return path
+
+
+def judged(launch, *overrides):
+    """`launch` is "MODEL RELEASE [COUNTx]DEVICE [VARIABLE=VALUE] FLAGS", for vLLM on CUDA."""
+    model, release, device, *words = shlex.split(launch)
+    count, _, device = device.rpartition("x")
+    variables = [word for word in words if re.match(r"[A-Z_\d]+=", word)]
+    script = shlex.join(["env", *variables, "vllm", "serve", "org/model", *words[len(variables) :]])
+    machine = ["platform=cuda", f"platform.device={device}", f"platform.devices={count or 8}"]
+    return check(
+        script, [*machine, f"versions.vllm={release}", f"model.config={config_file(model)}", *overrides]
+    )

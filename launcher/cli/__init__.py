@@ -18,10 +18,10 @@ def main() -> None:
     from launcher.core.secrets import scrub
 
     outlive_readers()
-    if "COMP_WORDS" in os.environ:
-        from launcher.cli.completion import mend_bash_words
+    if "_LAUNCH_COMPLETE" in os.environ:
+        from launcher.cli.completion import prepare_completion
 
-        mend_bash_words()
+        prepare_completion()
     with one_call():
         try:
             if any("\ud800" <= letter <= "\udfff" for letter in set("".join(sys.argv[1:]))):

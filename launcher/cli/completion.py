@@ -6,6 +6,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from typer.completion import get_completion_inspect_parameters
+
 from launcher.backends import backend_names
 from launcher.cli.verbs import VERBS
 from launcher.config.compose import groups
@@ -50,3 +52,9 @@ def _values(key: str, typed: str, choices: dict[str, list[str]]) -> list[str]:
     values = choices.get(key) or (("true", "false") if KEYS.get(key) is bool else choices_of(KEYS.get(key)))
     earlier = typed[: typed.rfind(",") + 1]  # in a sweep
     return [earlier + value for value in values]
+
+
+def prepare_completion() -> None:
+    get_completion_inspect_parameters()  # registers Typer's shells, which only a Typer app does by itself
+    if "COMP_WORDS" in os.environ:
+        mend_bash_words()

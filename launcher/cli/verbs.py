@@ -37,7 +37,7 @@ def _command(module: str, completes: bool = False, **settings: Any) -> Any:
 
 
 class Verbs(TyperGroup):
-    """Without a verb, the words are a launch's. Importing every verb would slow a dry run by a third."""
+    """Without a verb, the words are a launch's. A dry run imports no other verb's code."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(VERBS)

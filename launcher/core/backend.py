@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from inspect import isfunction
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from packaging.version import Version
@@ -25,8 +27,15 @@ Args = dict[str, Any]  # an engine's flags, by long name
 Term = Callable[["Launch"], object]
 
 
-def terms_of(*functions: Term) -> dict[str, Term]:
-    return {function.__name__: function for function in functions}
+def terms_in(*modules: ModuleType) -> dict[str, Term]:
+    """The public functions of these modules that take only a launch, by name."""
+    return {
+        name: value
+        for module in modules
+        for name, value in vars(module).items()
+        if isfunction(value) and value.__module__ == module.__name__ and not name.startswith("_")
+        if value.__code__.co_argcount == 1 and value.__annotations__.keys() == {"launch", "return"}
+    }
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -109,3 +109,7 @@ class PastedCommand(Struct, frozen=True):
 class Reading(Struct, frozen=True):
     config: dict[str, Any]  # nested like a RunSpec, with only what the command decides
     details: PastedCommand
+
+
+def dashed(option: str) -> str:
+    return option.replace("_", "-") if option.startswith("--") else option

@@ -33,19 +33,21 @@ def read_text(path: Path) -> str:
         raise UsageError(f"cannot read {path}: {problem.strerror}") from None
 
 
-def load_yaml(text: str, name: object) -> Any:
+def load_yaml(text: str, name: object, limit: int = MAX_YAML_VALUES) -> Any:
     """A few aliases can stand for billions of values, so they are counted before anything copies them."""
     try:
         document = yaml.safe_load(text)
     except RecursionError:
         raise UsageError(f"{name} is nested too deeply") from None
     waiting = [document]
-    for _ in range(MAX_YAML_VALUES):
+    for _ in range(limit):
         value = waiting.pop()
         waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
         if not waiting:
             return document
-    raise UsageError(f"{name} has more than the limit of {MAX_YAML_VALUES:,} values")
+        if len(waiting) > limit:
+            break
+    raise UsageError(f"{name} has more than the limit of {limit:,} values")
 
 
 def yaml_fault(problem: yaml.YAMLError) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from launcher.core.spec import PlatformName
 
 
-class Route(Struct, frozen=True):
+class Route(Struct, frozen=True, forbid_unknown_fields=True):
     """One backend on some platforms."""
 
     backend: str
@@ -18,7 +18,7 @@ class Route(Struct, frozen=True):
     serves: bool = False  # it can stay up and answer requests
 
 
-class Recipe(Struct, frozen=True):
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     title: str
     output: Literal["image", "text", "speech"]
     routes: tuple[Route, ...]  # in order of preference

@@ -12,14 +12,18 @@ from launcher.facts import probe
 PROBE_SECONDS = 30
 
 
+def installed_in(python: str | None = None, needed: tuple[str, ...] = ()) -> Installed:
+    """The packages of an interpreter, this one by default. The usual ones are always looked for."""
+    return _ask(python, tuple(name for name in needed if name not in probe.PACKAGES))
+
+
 @cached_for_call
-def installed_in(python: str | None = None) -> Installed:
-    """The packages of an interpreter, this one by default."""
+def _ask(python: str | None, also: tuple[str, ...]) -> Installed:
     if python in (None, sys.executable):
-        return msgspec.convert(probe.probe(), Installed)
+        return msgspec.convert(probe.probe(also), Installed)
     import subprocess
 
-    argv = [str(python), "-c", Path(probe.__file__).read_text(encoding="utf-8")]
+    argv = [str(python), "-c", Path(probe.__file__).read_text(encoding="utf-8"), *also]
     try:
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)
         return msgspec.json.decode(done.stdout.rstrip().rpartition(b"\n")[2], type=Installed)

@@ -7,7 +7,8 @@ from typing import Any
 
 import psutil
 
-EVERY_ADDRESS = ("0.0.0.0", "::")
+from launcher.core.command import EVERYWHERE
+
 _handed_out: set[int] = set()
 
 
@@ -52,13 +53,13 @@ def port_problem(host: str, port: int) -> OSError | None:
 def sockets_on(host: str, port: int) -> list[Any]:
     """This machine's listeners and connections that have the address as their own, as psutil gives them."""
     with suppress(OSError, psutil.Error):
-        addresses = {found[4][0] for found in socket.getaddrinfo(host, port)} | set(EVERY_ADDRESS)
+        addresses = {found[4][0] for found in socket.getaddrinfo(host, port)} | set(EVERYWHERE)
         return [
             one
             for one in psutil.net_connections("tcp")
             if one.laddr
             and one.laddr.port == port
-            and (host in EVERY_ADDRESS or one.laddr.ip.removeprefix("::ffff:") in addresses)
+            and (host in EVERYWHERE or one.laddr.ip.removeprefix("::ffff:") in addresses)
         ]
     return []
 

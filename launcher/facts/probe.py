@@ -49,9 +49,9 @@ def _torch_build(version_file: Path) -> str | None:
     return builds.get("cuda") and ("cpu" if builds["cuda"] == "None" else "cuda")
 
 
-def probe() -> dict[str, object]:
+def probe(also: tuple[str, ...]) -> dict[str, object]:
     packages, torch_build = {}, None
-    for name in PACKAGES + OPTIONAL:
+    for name in PACKAGES + OPTIONAL + also:
         with suppress(PackageNotFoundError, KeyError, TypeError):  # a broken install may have no version
             found = distribution(name)
             if version := found.version:
@@ -64,4 +64,4 @@ def probe() -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    print("\n" + json.dumps(probe()))
+    print("\n" + json.dumps(probe(tuple(sys.argv[1:]))))

@@ -40,7 +40,7 @@ def _find(
     given, here, pods = _given(versions), real and scheduler == "local", scheduler == "kubernetes"
     # A pod has nothing of this machine.
     asks = not pods and (real or python or not given.keys() >= set(packages))
-    installed = installed_in(python) if asks else Installed()
+    installed = installed_in(python, packages) if asks else Installed()
     unfit, lacking = installed.unfit_for(platform, packages[0]), _lacking(installed, packages[0], platform)
     absent = tuple(name for name in packages if name not in installed.packages)
     # A dry run may be for another machine, which the stated releases then describe.

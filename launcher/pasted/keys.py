@@ -4,9 +4,8 @@ import re
 
 from msgspec.structs import replace
 
-from launcher.backends.shared.flags import dashed
 from launcher.config.aliases import VARIABLE_OF_FLAG
-from launcher.core.command import UNKNOWN, Command
+from launcher.core.command import UNKNOWN, Command, dashed
 from launcher.core.secrets import HIDDEN, SECRET_SETTING, Secret, is_secret, scrub_log
 
 # A word that begins like a flag, also after a word processor has been at it, and the value joined to it.

@@ -1,21 +1,20 @@
-"""Model families, and the choice of a backend for each."""
+"""Model families, from conf/tables/recipes.yaml, and the choice of a backend for each."""
 
 import re
 from functools import cache
-from importlib import import_module
 from pathlib import PurePath
 from typing import get_args
 
+import msgspec
+
 from launcher.core.recipe import Recipe
 from launcher.core.spec import Family, RunSpec
-
-# For a pasted command with a model of no known family: only its engine's own rules apply.
-OTHER = Recipe("this model", "image", ())
+from launcher.core.tables import table
 
 
 @cache
 def recipe_for(family: str) -> Recipe:
-    return OTHER if family == "other" else import_module(f"{__name__}.{family.replace('-', '_')}").RECIPE
+    return msgspec.convert(table("recipes")[family], Recipe)
 
 
 def family_by_name(path: str) -> Family:

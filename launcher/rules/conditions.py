@@ -2,6 +2,8 @@
 
 import re
 from functools import cache
+from math import prod
+from operator import gt, lt
 from typing import Any
 
 from launcher.core.command import UNKNOWN
@@ -10,7 +12,7 @@ from launcher.core.releases import COMPARISONS
 
 Conditions = dict[str, Any]
 BOUNDS = re.compile(r"([<>]=?)([\d.]+)(?:,|$)")
-REFERENCE = re.compile(r"\{([\w.-]+)\}")
+REFERENCE = re.compile(r"\{([\w.*-]+)\}")
 
 
 def look_up(launch: Launch, path: str) -> Any:
@@ -63,6 +65,11 @@ def _passes_named(value: Any, name: str, operand: Any, launch: Launch) -> bool:
             return UNKNOWN not in str(value)
         case "json":
             return isinstance(value, dict) and bool(value)
+        case "above" | "below" | "divides":  # of two whole numbers; anything else fails them
+            other = value_of(operand, launch)
+            if type(value) is not int or type(other) is not int or min(value, other) < 1:
+                return False
+            return other % value == 0 if name == "divides" else (gt if name == "above" else lt)(value, other)
     raise ValueError(f"there is no test named {name}")
 
 
@@ -72,10 +79,12 @@ def _bounds(text: str) -> list[tuple[str, float]]:
 
 
 def value_of(given: Any, launch: Launch) -> Any:
-    """A whole "{path}" stands for the value there. Anything else stands for itself."""
+    """A whole "{path}" stands for the value there, and "{path*path}" for a product."""
     found = isinstance(given, str) and REFERENCE.fullmatch(given)
-    return look_up(launch, found[1]) if found else given
+    if not found or "*" not in found[1]:
+        return look_up(launch, found[1]) if found else given
+    return prod(int(part) if part.isdecimal() else look_up(launch, part) for part in found[1].split("*"))
 
 
 def filled(template: str, launch: Launch) -> str:
-    return REFERENCE.sub(lambda found: str(look_up(launch, found[1])), template)
+    return REFERENCE.sub(lambda found: str(value_of(found[0], launch)), template)

@@ -44,7 +44,9 @@ class NamedCheck(Struct, frozen=True, forbid_unknown_fields=True):
             if isinstance(option, str):
                 options += look_up(launch, option)
             else:
-                options.append({key: value_of(value, launch) for key, value in option.items()})
+                changes = {key: value_of(value, launch) for key, value in option.items() if key != "drop"}
+                given = (flag for flag in option.get("drop", ()) if flag in launch.args)
+                options.append(changes | {f"engine.args.{flag}": None for flag in given})
         options += [{f"engine.args.{self.flag}": None}] if self.flag else []
         severity = "warning" if self.severity == "error" and not met(self.certain, launch) else self.severity
         message, fix = (filled(self.worded(text), launch) for text in (self.message, self.fix))

@@ -121,7 +121,7 @@ def request_unused(launch: Launch) -> Iterator[Report]:
         keys = given_keys(launch, "prompts", *([] if pictures else TEXT))
         yield from _of_shared(launch, keys, why, fix, decides, *[generate] * ("prompts" in keys))
         if pictures and (keys := _picture_settings(launch)):
-            options: list[Changes] = [{"workload": "generate", "backend": launch.backend}]
+            options: list[Changes] = [{"workload": "generate", "backend": launch.backend.name}]
             yield dropped(
                 launch, keys, why, fix, *options * ("negative_prompt" in keys), unless_swept=decides
             )

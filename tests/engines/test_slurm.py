@@ -10,6 +10,7 @@ from command_line import until
 from engines.loopback_cluster import Launched, slurm_cluster
 
 from launcher.runs.records import read_run
+from launcher.schedulers import handle_in
 
 FLUX = ("model=flux", "platform=cpu", "scheduler=slurm", "--rehearse")
 TWO_NODES = (*FLUX, "platform.nodes=2", "parallel=usp2")
@@ -49,7 +50,7 @@ def test_usp4_across_two_nodes_matches_one_process_and_text_stays_text(slurm, tm
         assert run["status"] == "succeeded" and run["metrics"]["rehearsal"]["passed"]
         assert [Path(path).read_bytes()[:4] for path in run["outputs"]] == [b"\x89PNG"]
         assert json.loads(Path(run["dir"], "job.json").read_text())["requests"][0]["prompts"] == [prompt]
-        job = Path(run["dir"], "slurm-job.txt").read_text().strip()
+        job = handle_in(Path(run["dir"])).id
         assert slurm("squeue", "-h", "-t", "all", "-j", job, "-o", "%N %k") == f"n[1-2] {comment}"
         assert not list(tmp_path.rglob("hacked"))
         assert_nothing_left(slurm, launched)
@@ -76,7 +77,7 @@ def test_a_sweep_on_one_node_shares_a_job(slurm, tmp_path):
         runs = launched.finish(0)
         assert [run["status"] for run in runs] == ["succeeded"] * 2
         assert len({Path(run["outputs"][0]).read_bytes() for run in runs}) == 2
-        assert len(list(tmp_path.rglob("slurm-job.txt"))) == 1
+        assert len(list(tmp_path.rglob("handle.json"))) == 1
 
 
 def test_a_killed_launcher_cancels_its_job_and_keys_stay_hidden(slurm, sleeper, tmp_path):
@@ -127,7 +128,7 @@ def test_detached_jobs_outlive_the_launcher_and_their_folders_tell_the_end(slurm
         real_folder, idle_folder = (Path(launched.finish(0)[0]["dir"]) for launched in (real, idle))
         until(lambda: "node 1 has" in idle.log)
         assert read_run(idle_folder)["status"] == "running"
-        slurm("scancel", (idle_folder / "slurm-job.txt").read_text().strip())
+        slurm("scancel", handle_in(idle_folder).id)
         assert_nothing_left(slurm, idle)
         assert read_run(idle_folder)["status"] == "interrupted"
         assert read_run(real_folder)["status"] == "succeeded", real.log

@@ -5,7 +5,7 @@ import subprocess
 
 from packaging.version import Version
 
-from launcher.core.tables import table
+from launcher.facts.flags import flag_table
 
 ASK = """
 import json, sys
@@ -25,9 +25,7 @@ def test_no_class_has_what_the_table_says_that_it_lacks(engines):
     claims = [
         (feature, architecture)
         for feature in ("pp", "lora")
-        for architecture, spans in table("vllm_model_support")[feature].items()
-        for first, last in (span.split("-") for span in spans.split())
-        if Version(first) <= RELEASE <= Version(last)
+        for architecture in flag_table("vllm", RELEASE).names(f"without_{feature}")
     ]
     engine = engines["vllm-0.35"]
     done = subprocess.run(

@@ -9,6 +9,7 @@ from rich.console import Console
 from launcher.backends.vllm_omni.memory import stage_memory
 from launcher.cli.show.memory import memory_view
 
+pytestmark = pytest.mark.usefixtures("own_cache")
 R1 = "model=deepseek-r1 platform=cuda"
 OMNI = "model=qwen3-omni platform=cuda versions.vllm_omni=0.16.0"
 ONE_L4 = "platform=cuda platform.device=L4 platform.devices=1 versions.vllm=0.23.0"

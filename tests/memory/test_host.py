@@ -10,6 +10,7 @@ from launcher.facts import host
 from launcher.judge.catalogue import reports_of
 from launcher.memory.host import host_gib
 
+pytestmark = pytest.mark.usefixtures("own_cache")
 GIB = 2**30
 
 

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from launcher.backends.shared.flag_values import value_fault
 from launcher.backends.shared.flags import (
     completions,
-    dashed,
     option_of,
     options_of,
     parse_flags,
@@ -20,7 +19,7 @@ from launcher.backends.shared.flags import (
     typed_value,
 )
 from launcher.config.aliases import KEY_OF_FLAG, long_name
-from launcher.core.command import UNKNOWN
+from launcher.core.command import UNKNOWN, dashed
 from launcher.core.findings import Changes, Report, error
 from launcher.core.launch import Launch
 from launcher.core.platforms import NPU

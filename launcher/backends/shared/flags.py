@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from launcher.core.command import dashed
 from launcher.facts.flags import Flag, FlagTable
 
 NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+")
@@ -75,10 +76,6 @@ def option_of(name: str) -> str:
     return name if name.startswith("-") else f"--{name}"
 
 
-def dashed(option: str) -> str:
-    return option.replace("_", "-") if option.startswith("--") else option
-
-
 def _words(option: str, flag: Flag | None, value: Any) -> list[str]:
     if value is True:
         return [option]
@@ -114,7 +111,7 @@ def typed_value(flag: Flag, text: str) -> Any:
             case "length" if text.strip().lower() == "auto":
                 return -1
             case "size" | "length" if SIZE.fullmatch(text.strip()):
-                return _size(text.strip())
+                return size_of(text.strip())
             case "int" | "size" | "length":
                 return int(text)
             case "float" if math.isfinite(float(text)):
@@ -131,7 +128,7 @@ def typed_value(flag: Flag, text: str) -> Any:
 
 def load_json(text: str) -> Any:
     """JSON as vLLM reads it, in which a number may be a size such as 80m. Raises ValueError."""
-    plain = STRING_OR_SIZE.sub(lambda found: str(_size(found[1])) if found[1] else found[0], text)
+    plain = STRING_OR_SIZE.sub(lambda found: str(size_of(found[1])) if found[1] else found[0], text)
     depth = 0
     for bracket in re.findall(r"[][{}]", STRING_OR_SIZE.sub("", text)):
         depth += 1 if bracket in "[{" else -1
@@ -140,7 +137,7 @@ def load_json(text: str) -> Any:
     return json.loads(plain)
 
 
-def _size(text: str) -> int:
+def size_of(text: str) -> int:
     power = "kmgt".index(text[-1].lower()) + 1
     return int(text[:-1]) * 1024**power if text[-1].isupper() else int(float(text[:-1]) * 1000**power)
 

@@ -8,7 +8,7 @@ import yaml
 
 from launcher.core.command import UNKNOWN, Command, with_home
 from launcher.core.errors import UsageError
-from launcher.core.files import read_text, yaml_fault
+from launcher.core.files import load_yaml, read_text, yaml_fault
 from launcher.facts.flags import FlagTable
 
 MAX_VALUES = 100_000
@@ -54,30 +54,15 @@ def _settings(name: str, command: Command, remarks: Remarks) -> dict[Any, Any]:
         remarks.unread(f"the flags in --config were not checked: {problem}", whole_flags=True)
         return {}
     try:
-        settings = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError) as problem:
+        settings = load_yaml(text, name, MAX_VALUES)
+    except (yaml.YAMLError, ValueError) as problem:
         why = f": {yaml_fault(problem)}" if isinstance(problem, yaml.YAMLError) else ""
         remarks.problems.append(f"{name} is not valid YAML{why}")
         return {}
     if not isinstance(settings, dict):
         remarks.problems.append(f"{name} must map the names of flags to their values")
         return {}
-    if not _is_small(settings):
-        raise UsageError(f"{name} has more than the limit of {MAX_VALUES:,} values")
     return settings
-
-
-def _is_small(settings: dict[Any, Any]) -> bool:
-    """Aliases can make a short file stand for an endless one."""
-    pending: list[Any] = [settings]
-    for _ in range(MAX_VALUES):
-        if not pending:
-            return True
-        value = pending.pop()
-        pending += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        if len(pending) > MAX_VALUES:
-            break
-    return False
 
 
 def _words(key: Any, value: Any, table: FlagTable, remarks: Remarks) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 from packaging.version import Version
 
 from launcher.backends.shared.flags import parse_flags
+from launcher.backends.shared.python import after_python, is_python
 from launcher.backends.vllm.config_file import Remarks, split_config
 from launcher.backends.vllm.nodes import own_balancer
 from launcher.backends.vllm.settings import whole
@@ -17,7 +18,6 @@ from launcher.core.plan import HEAD
 from launcher.core.secrets import HIDDEN
 from launcher.facts.flags import FlagTable, flag_table
 
-PYTHON = re.compile(r"python[\d.]*")
 CLI_MODULES = {
     "vllm.entrypoints.cli.main": "vllm",
     "vllm.scripts": "vllm",
@@ -38,10 +38,8 @@ def recognises(command: Command) -> bool:
 def entry_point(argv: Sequence[str]) -> tuple[str, list[str]] | None:
     """The tool ("vllm", "vllm-omni" or "api_server") and its arguments, if this starts a server."""
     words = list(argv)
-    if (words and PYTHON.fullmatch(PurePath(words[0]).name)) or words[:2] == [UNKNOWN, "-m"]:
-        words = words[1:]
-        while words and words[0].startswith("-"):
-            words = words[2:] if words[0] in ("-W", "-X") else words[1:]
+    if (words and is_python(words[0])) or words[:2] == [UNKNOWN, "-m"]:
+        words = after_python(words)
     if words and SERVER.search(words[0]):
         if "openai" not in words[0]:  # the demo server has its own name for one flag
             words = [re.sub(r"^--log[-_]level\b", "--uvicorn-log-level", word) for word in words]

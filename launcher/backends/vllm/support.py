@@ -1,7 +1,6 @@
 """What vLLM's class for an architecture lacks. scripts/add_release.py writes the tables."""
 
 import re
-from typing import Literal
 
 from launcher.backends.vllm.settings import word
 from launcher.core.launch import Launch
@@ -16,7 +15,7 @@ EARLY_PP = re.compile(
 )
 
 
-def lacks(launch: Launch, feature: Literal["pp", "lora", "eplb"], architecture: str) -> bool:
+def lacks(launch: Launch, feature: str, architecture: str) -> bool:
     """Only for vLLM's own classes: the Ascend plugin and the Transformers backend bring others."""
     if launch.platform is NPU or word(launch, "model-impl") not in ("", "auto", "vllm"):
         return False

@@ -5,12 +5,13 @@ from dataclasses import replace
 from launcher.backends import vllm
 from launcher.backends.vllm.memory.host import host_memory
 from launcher.backends.vllm.server import SERVER
+from launcher.backends.vllm_omni import deploy, terms
 from launcher.backends.vllm_omni.memory import stages_memory
 from launcher.backends.vllm_omni.planning import plan, spell
 from launcher.backends.vllm_omni.reading import read, recognises
 from launcher.backends.vllm_omni.remedies import remedies, smaller_cache
 from launcher.backends.vllm_omni.settling import settle
-from launcher.core.backend import PipelineTraits
+from launcher.core.backend import PipelineTraits, terms_in
 from launcher.core.launch import Launch
 from launcher.core.platforms import CUDA
 from launcher.core.spec import RunSpec
@@ -51,6 +52,7 @@ BACKEND = replace(
     read=read,
     spell=spell,
     rule_modules=(f"{__name__}.rules", *vllm.BACKEND.rule_modules, "launcher.backends.shared.pipeline_rules"),
+    terms={**vllm.BACKEND.terms, **terms_in(terms, deploy)},
     unused_settings=lambda launch: (),
     memory=lambda launch: (diffusion_memory if launch.diffusion else stages_memory)(launch),
     host_memory=lambda launch: (host_weights if launch.recipe.output == "image" else host_memory)(launch),

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from launcher.backends.shared import workers
+from launcher.backends.xdit import scripts
 from launcher.backends.xdit.reading import WORKER, read, recognises, spell
-from launcher.backends.xdit.scripts import TERMS
-from launcher.core.backend import PipelineTraits
+from launcher.core.backend import PipelineTraits, terms_in
 from launcher.core.findings import Report, note
 from launcher.core.launch import Launch
 from launcher.core.platforms import PLATFORMS
@@ -49,6 +49,6 @@ BACKEND = replace(
         "launcher.backends.shared.flag_rules",
         "launcher.backends.shared.pipeline_rules",
     ),
-    terms=TERMS,
+    terms=terms_in(scripts),
     unused_settings=unused_settings,
 )

@@ -5,10 +5,11 @@ from pathlib import PurePath
 
 from launcher.backends.xdit.reading import WORKER
 from launcher.backends.xdit.starters import RUNNER
-from launcher.core.backend import terms_of
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
 from launcher.core.releases import releases
+from launcher.facts.fields import count, items
+from launcher.rules.base import divisors
 
 PIPELINE_FAMILIES = ("flux", "sd3")
 # xDiT's examples that take the library's flags and no others, and hand the model to an xfuser pipeline.
@@ -78,7 +79,14 @@ def prompt_count(launch: Launch) -> int:
     return len(launch.spec.prompts)
 
 
-TERMS = terms_of(
-    *(script_name, is_ours, is_runner, is_example, uses_pipeline, is_released),
-    *(splits_model, sequence_ranks, prompt_count, handed_over, newest),
-)
+def negative_prompt_count(launch: Launch) -> int:
+    return len(items(launch.args, "negative-prompt"))
+
+
+def shard_options(launch: Launch) -> list[Changes]:
+    """Layouts in which --fully_shard_degree divides the ranks."""
+    degree, parallel = count(launch.args, "fully-shard-degree") or 1, launch.parallel
+    more = [{"parallel.ulysses": parallel.ulysses * degree // parallel.world}] * (
+        degree % parallel.world == 0
+    )
+    return more + [{"engine.args.fully-shard-degree": n} for n in divisors(parallel.world, degree)]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from math import prod
 from pathlib import PurePath
 
+from launcher.backends.shared.python import after_python, is_python
 from launcher.core.command import UNKNOWN
 
 RUNNER = "xfuser.runner"
-PYTHON = re.compile(r"python[\d.]*")
 TORCHRUN_MODULES = ("torch.distributed.run", "torch.distributed.launch")
 TORCHRUN_SWITCHES = (
     "-m",
@@ -34,12 +34,8 @@ class Start:
 
 
 def start_of(argv: Sequence[str]) -> Start | None:
-    words = list(argv)
-    through_python = bool(words) and (bool(PYTHON.fullmatch(PurePath(words[0]).name)) or words[0] == UNKNOWN)
-    if through_python:
-        words = words[1:]
-        while words and words[0].startswith("-"):
-            words = words[2:] if words[0] in ("-W", "-X") else words[1:]
+    through_python = bool(argv) and (is_python(argv[0]) or argv[0] == UNKNOWN)
+    words = after_python(argv) if through_python else list(argv)
     if not words:
         return None
     name = PurePath(words[0]).name

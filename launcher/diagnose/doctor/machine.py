@@ -10,11 +10,11 @@ from pathlib import Path
 
 import psutil
 
+from launcher.core.memory import GIB
 from launcher.core.platforms import ACCELERATORS, PLATFORMS
 from launcher.diagnose.doctor.check import Check, Status
 from launcher.facts.detect import Card, inventory
 
-GIB = 2**30
 SHARED_MEMORY = Path("/dev/shm")
 CANN_HOMES = (Path("/usr/local/Ascend/ascend-toolkit/latest"), Path("/usr/local/Ascend/cann"))
 LEAST_SHARED_GIB = 1  # vLLM's message queues alone take 160 MiB each

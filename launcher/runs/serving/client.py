@@ -7,10 +7,10 @@ from typing import Any
 
 import httpx
 
+from launcher.core.command import EVERYWHERE
 from launcher.core.errors import RunError
 from launcher.core.secrets import scrub_log
 from launcher.core.spec import RunSpec
-from launcher.facts.ports import EVERY_ADDRESS
 from launcher.recipes.pictures import omni_request
 
 GLANCE_SECONDS = 5
@@ -50,7 +50,7 @@ class Answer:
 
 
 def base_url(host: str, port: int, spec: RunSpec, node: str | None) -> str:
-    host = (node or "127.0.0.1") if host in EVERY_ADDRESS else host
+    host = (node or "127.0.0.1") if host in EVERYWHERE else host
     scheme = "https" if "ssl-certfile" in spec.engine.args else "http"
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 

@@ -86,3 +86,99 @@ rules:
       when: {expert_format: fp8, settings.moe-backend: [flashinfer_cutedsl, flashinfer_b12x]}
     - name: nvfp4
       when: {expert_format: modelopt_fp4, settings.moe-backend: [triton, deep_gemm]}
+
+- code: ep-dense
+  platforms: []
+  source: vllm config/model.py, _verify_with_expert_parallelism
+  explanation: Expert parallelism needs a model with experts. They need not divide evenly among the ranks.
+  when: {parallel.ep: true, is_dense: true}
+  message: expert parallelism is on, and {reason} has no experts
+  fix: Turn it off.
+  options:
+    - {parallel.ep: false}
+    - {parallel.ep: false, drop: &eplb [enable-eplb, eplb-config, num-redundant-experts]}
+  checks:
+    - {name: named-model, when: {language.architecture: true}, reason: "{language.architecture}"}
+    - {name: unnamed-model, when: {language.architecture: false}, reason: the model}
+
+- code: eplb-layout
+  platforms: []
+  versions: vllm>=0.10
+  source: vllm config/parallel.py
+  explanation: |-
+    The load balancer moves whole experts between ranks.
+
+    So it needs ep and several ranks, and the experts with their redundant copies must divide evenly among
+    those. From 0.34, vLLM picks the number of copies unless it is given.
+  options: [{drop: *eplb}]
+  exclusive: true
+  checks:
+    - name: copies-without-balancer
+      when: {args.enable-eplb: false, redundant_experts.asked: true}
+      message: "{redundant_experts.asked} redundant experts are asked for without the load balancer"
+      fix: Drop them, or turn it on.
+    - name: without-ep
+      when: {args.enable-eplb: true, parallel.ep: false}
+      message: the expert load balancer needs expert parallelism
+      fix: Turn that on.
+      options: [{parallel.ep: true}, {drop: *eplb}]
+    - name: one-rank
+      when: {args.enable-eplb: true, expert_ranks: 1}
+      message: the expert load balancer needs more than one rank
+      fix: Turn it off.
+    - name: uneven
+      when:
+        args.enable-eplb: true
+        redundant_experts.asked: {not: "{redundant_experts.even}"}
+        any: [{uses: vllm<0.34}, {settings.num-redundant-experts: ">=0"}]
+      message: >-
+        {language.experts.count} experts and {redundant_experts.asked} redundant ones do not divide among
+        {expert_ranks} ranks
+      fix: Add redundant experts.
+      options: [{engine.args.eplb-config.num_redundant_experts: "{redundant_experts.even}"}, {drop: *eplb}]
+
+- code: eplb-unsupported
+  platforms: []
+  source: vllm v1/worker/gpu_model_runner.py, eplb_step
+  explanation: |-
+    The load balancer drives an interface, MixtureOfExperts, that only some of vLLM's model classes have.
+
+    Without it the workers assert after loading, or, with the newer model runner, nothing is balanced.
+  when: {args.enable-eplb: true, language.experts: true, class_lacks.eplb: true}
+  message: "{language.architecture} lacks the interface for expert load balancing (EPLB) in this release"
+  fix: Turn it off.
+  options: [{drop: *eplb}]
+
+- code: awq-with-ep
+  versions: vllm>=0.8,<0.8.5
+  source: https://github.com/vllm-project/vllm/issues/15760
+  explanation: AWQ's Marlin kernel, which serves ranks with at most 32 experts, has no ep before 0.8.5.
+  when:
+    parallel.ep: true
+    expert_ranks: ">1"
+    capability: ">=8"
+    spec.engine.quantization: [null, awq_marlin]
+    language.quantization.method: awq
+    language.experts.count: {not: [null, {above: "{32*expert_ranks}"}]}
+  message: this release's AWQ experts have no ep
+  fix: Drop ep, or upgrade.
+  options: [{parallel.ep: false}]
+
+- code: mega-moe
+  versions: vllm>=0.26
+  source: vllm models/deepseek_v4/nvidia/model.py
+  explanation: DeepSeek-V4's MegaMoE backend needs ep, with the same number of experts on each rank.
+  flag: moe-backend
+  when:
+    settings.moe-backend: deep_gemm_mega_moe
+    language.model_type: deepseek_v4
+    language.experts: true
+    args.enable-eplb: false
+  message: the MegaMoE backend {reason}
+  fix: Let vLLM choose the backend.
+  exclusive: true
+  checks:
+    - {name: without-ep, when: {parallel.ep: false}, reason: needs expert parallelism}
+    - name: uneven
+      when: {expert_ranks: {not: {divides: "{language.experts.count}"}}}
+      reason: cannot share {language.experts.count} experts equally among {expert_ranks} ranks

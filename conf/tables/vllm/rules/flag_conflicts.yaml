@@ -147,7 +147,7 @@ rules:
       versions: vllm>=0.13
       when: {repeated_flag: true}
       message: this release refuses --{repeated_flag.flag} with its own field, --{repeated_flag.field}
-      options: [repeated_flags_dropped]
+      options: [repeated_flag.dropped]
     - name: offload-hybrid
       versions: vllm>=0.11,<0.18
       flag: cpu-offload-gb
@@ -243,7 +243,10 @@ rules:
   when: {parallel.pcp: ">1"}
   message: on CUDA, this release cannot run pcp {parallel.pcp} with {reason}
   fix: Give the devices to tp.
-  options: [pcp_given_to_tp, {parallel.pcp: 1}, {parallel.pcp: 1, parallel.dcp: 1}]
+  options:
+    - {parallel.pcp: 1, parallel.tp: "{parallel.tp*parallel.pcp}"}
+    - {parallel.pcp: 1}
+    - {parallel.pcp: 1, parallel.dcp: 1}
   exclusive: true
   checks:
     - {name: too-early, versions: vllm<0.26, reason: any attention backend}
@@ -278,3 +281,11 @@ rules:
       message: pcp {parallel.pcp} cannot use graph mode {graph_mode}
       fix: Use piecewise graphs.
       options: [{engine.cudagraph_mode: PIECEWISE}]
+
+- code: pp-unsupported
+  source: vllm config/model.py, verify_with_parallel_config
+  explanation: vLLM's class for the architecture must declare that its layers can be split over pp.
+  when: {parallel.pp: ">1", class_lacks.pp: true}
+  message: "{language.architecture} has no pipeline parallelism in this release, and pp is {parallel.pp}"
+  fix: Give the devices to tp or dp.
+  options: [{parallel.pp: 1, parallel.tp: "{parallel.tp*parallel.pp}"}, {parallel.pp: 1}]

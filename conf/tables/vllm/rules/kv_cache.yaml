@@ -172,3 +172,46 @@ rules:
   message: chunked prefill and prefix caching cannot read an fp8 cache on {hardware.device.name}
   fix: Keep the cache in the model's dtype, or use FlashInfer.
   options: [{engine.args.kv-cache-dtype: null}]
+
+- code: dcp-kv-cache
+  platforms: [cuda]
+  source: vllm v1/kv_cache_interface.py, v1/core/kv_cache_utils.py, model_executor/layers/attention/
+  explanation: |-
+    dcp cannot split every kind of KV cache.
+
+    It lacks MLA in fp8 before 0.25, models with linear attention or Mamba before 0.26, and sliding windows
+    before 0.35. Its interleave size must divide the block size.
+  when: {parallel.dcp: ">1", language: true}
+  message: dcp {parallel.dcp} cannot split {reason}
+  fix: Drop dcp.
+  options: [{parallel.dcp: 1}]
+  checks:
+    - name: fp8-mla
+      versions: vllm<0.25
+      when: {uses_mla: true, kv_cache_dtype: *fp8}
+      reason: an MLA cache in {kv_cache_dtype} before vLLM 0.25
+      fix: Keep the cache in 16 bits, or drop dcp.
+      options: [{engine.args.kv-cache-dtype: null}, {parallel.dcp: 1}]
+    - name: hybrid
+      versions: vllm<0.26
+      when: {language.hybrid: true}
+      certain: {any: [{uses: vllm>=0.20}, {args.enable-prefix-caching: {is: true}}]}
+      reason: a hybrid model's cache before vLLM 0.26
+    - name: sliding-window
+      versions: vllm<0.35
+      when:
+        language.sliding_window: {below: "{language.context}"}
+        language.mla: false
+        args.disable-sliding-window: false
+        args.disable-hybrid-kv-cache-manager: false
+      reason: a cache with a sliding window ({language.sliding_window})
+    - name: interleave
+      when:
+        args.block-size: ">0"
+        args.cp-kv-cache-interleave-size: {above: 1, not: {divides: "{args.block-size}"}}
+        language.hybrid: false  # these two resize the blocks
+        language.mla: false
+      message: >-
+        the interleave size {args.cp-kv-cache-interleave-size} does not divide the block size {args.block-size}
+      fix: Use one that does.
+      options: [{engine.args.cp-kv-cache-interleave-size: null}]

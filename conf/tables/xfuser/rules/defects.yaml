@@ -32,7 +32,7 @@ rules:
   platforms: [cuda]
   when:
     spec.model.family: sd3
-    written.script: {matches: '^(?!.*run_xdit\.py$)'}
+    pasted.script: {matches: '^(?!.*run_xdit\.py$)'}
     parallel.pipefusion: ">1"
     parallel.ulysses: 1
     parallel.ring: 1

@@ -26,3 +26,12 @@ def uses_torchair(launch: Launch) -> bool:
 def uses_acl_graphs(launch: Launch) -> bool:
     others = uses_torchair(launch) or additional(launch, "xlite_graph_config.enabled")
     return graph_mode(launch) != "NONE" and not others
+
+
+def kv_role(launch: Launch) -> str | None:
+    return section(launch, "kv-transfer-config").get("kv_role")
+
+
+def kv_place(launch: Launch) -> str:
+    role = kv_role(launch)
+    return f"on a node with kv_role {role}" if role else "without disaggregated prefill and decode"

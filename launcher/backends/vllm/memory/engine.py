@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from launcher.backends.shared.flags import SIZE, size_of
 from launcher.backends.vllm.context import default_context
 from launcher.core.launch import Launch
 from launcher.core.shape import LanguageShape
@@ -18,17 +19,6 @@ FAMILIAR = re.compile(
     r"|seed_oss|exaone4?|baichuan|smollm3)(_text)?"
 )
 FIT_WORDS = ("auto", "-1")
-UNITS = {
-    "": 1,
-    "k": 10**3,
-    "m": 10**6,
-    "g": 10**9,
-    "t": 10**12,
-    "K": 2**10,
-    "M": 2**20,
-    "G": 2**30,
-    "T": 2**40,
-}
 
 
 @dataclass(frozen=True)
@@ -69,8 +59,14 @@ class Engine:
 
     def number(self, flag: str) -> float | None:
         """A flag's value, which may carry one of vLLM's units, as in 32k or 10G."""
-        found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)([kmgtKMGT]?)", str(self.args.get(flag)))
-        return float(found[1]) * UNITS[found[2]] if found else None
+        text = str(self.args.get(flag))
+        return (
+            float(text)
+            if re.fullmatch(r"\d{1,15}(\.\d+)?", text)
+            else size_of(text)
+            if SIZE.fullmatch(text)
+            else None
+        )
 
     def stated(self, *keys: str) -> int:
         """A number from the model's config, or 0."""

@@ -7,11 +7,9 @@ from launcher.backends.vllm.graphs import full_graph_hazard
 from launcher.backends.vllm.settings import (
     FULL_MODES,
     graph_mode,
-    kv_cache_dtype,
-    number,
     uses_mla,
 )
-from launcher.core.findings import Changes, Report, error, note, warning
+from launcher.core.findings import Changes, Report, error, note
 from launcher.core.launch import Launch
 from launcher.core.platforms import CUDA
 from launcher.rules.base import Topic, divisors
@@ -97,36 +95,3 @@ def dcp_full_graph(launch: Launch) -> Iterator[Report]:
         )
     elif chosen and launch.platform is CUDA and launch.uses("vllm<0.13"):
         yield note(f"with dcp {dcp}, this release lowers graph mode {mode} to PIECEWISE")
-
-
-@rule(
-    "dcp-kv-cache",
-    platforms=("cuda",),
-    source="vllm v1/kv_cache_interface.py, v1/core/kv_cache_utils.py, model_executor/layers/attention/",
-)
-def dcp_kv_cache(launch: Launch) -> Iterator[Report]:
-    """dcp cannot split every kind of KV cache.
-
-    It lacks MLA in fp8 before 0.25, models with linear attention or Mamba before 0.26, and sliding windows
-    before 0.35. Its interleave size must divide the block size.
-    """
-    shape, dcp, dtype = launch.language, launch.parallel.dcp, kv_cache_dtype(launch)
-    if dcp == 1 or not shape:
-        return
-    if uses_mla(launch) and dtype.startswith("fp8") and launch.uses("vllm<0.25"):
-        message = f"dcp {dcp} cannot split an MLA cache in {dtype} before vLLM 0.25"
-        yield error(
-            message, "Keep the cache in 16 bits, or drop dcp.", {"engine.args.kv-cache-dtype": None}, NO_DCP
-        )
-    if shape.hybrid and launch.uses("vllm<0.26"):
-        asserts = launch.uses("vllm>=0.20") or launch.args.get("enable-prefix-caching") is True
-        report = error if asserts else warning
-        yield report(f"dcp {dcp} cannot split a hybrid model's cache before vLLM 0.26", "Drop dcp.", NO_DCP)
-    window = shape.sliding_window
-    unified = launch.args.get("disable-sliding-window") or launch.args.get("disable-hybrid-kv-cache-manager")
-    if window and window < (shape.context or 0) and not (shape.mla or unified) and launch.uses("vllm<0.35"):
-        yield error(f"dcp {dcp} cannot split a cache with a sliding window ({window})", "Drop dcp.", NO_DCP)
-    block, interleave = number(launch, "block-size"), number(launch, "cp-kv-cache-interleave-size")
-    if block and interleave and block % interleave and not (shape.hybrid or shape.mla):  # those resize blocks
-        message = f"the interleave size {interleave} does not divide the block size {block}"
-        yield error(message, "Use one that does.", {"engine.args.cp-kv-cache-interleave-size": None})

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from launcher.backends.vllm.memory.estimate import memory_fraction
 from launcher.backends.vllm.settings import attention_backend, capability, chosen_dtype, number
-from launcher.backends.vllm.terms import TEXT_ONLY
+from launcher.backends.vllm.terms.model import TEXT_ONLY
 from launcher.core.findings import Report, error, warning
 from launcher.core.launch import Launch
 from launcher.rules.base import Topic

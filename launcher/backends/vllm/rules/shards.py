@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from math import ceil, gcd
 
 from launcher.backends.vllm.settings import copies_towers, takes_media, uses_mla, whole
-from launcher.backends.vllm.support import lacks
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
 from launcher.rules.base import Topic, divisors
@@ -110,19 +109,6 @@ def tp_vision_heads(launch: Launch) -> Iterator[Report]:
             "Give each rank a whole tower, or lower tp.",
             *(whole_towers if launch.uses("vllm>=0.11") else []),
             *lower_tp(launch),
-        )
-
-
-@rule("pp-unsupported", source="vllm config/model.py, verify_with_parallel_config")
-def pp_unsupported(launch: Launch) -> Iterator[Report]:
-    """vLLM's class for the architecture must declare that its layers can be split over pp."""
-    shape, parallel = launch.language, launch.parallel
-    if parallel.pp > 1 and shape and lacks(launch, "pp", shape.architecture):
-        yield error(
-            f"{shape.architecture} has no pipeline parallelism in this release, and pp is {parallel.pp}",
-            "Give the devices to tp or dp.",
-            {"parallel.pp": 1, "parallel.tp": parallel.tp * parallel.pp},
-            {"parallel.pp": 1},
         )
 
 

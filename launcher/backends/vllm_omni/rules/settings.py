@@ -1,11 +1,11 @@
-"""Settings that vLLM-Omni would refuse or ignore, and launches that this backend cannot plan."""
+"""Settings that vLLM-Omni would refuse or ignore."""
 
 import json
 from collections.abc import Iterator
 from difflib import get_close_matches
 
 from launcher.backends.vllm_omni import deploy
-from launcher.backends.vllm_omni.settling import DIFFUSION_FAMILIES, ignores_stages
+from launcher.backends.vllm_omni.settling import ignores_stages
 from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.tables import table
@@ -79,58 +79,6 @@ def omni_setting_unused(launch: Launch) -> Iterator[Report]:
         yield (warning if launch.pasted else error)(
             f"vLLM-Omni ignores stages and deploy files for {title}",
             "Give its degrees and settings as flags.",
-        )
-
-
-@rule("omni-cannot-plan", kind="own", source="launcher/backends/vllm_omni/planning.py")
-def omni_cannot_plan(launch: Launch) -> Iterator[Report]:
-    """A vLLM-Omni plan is one command on one node, with a deploy file of the form that 0.20 brought.
-
-    `launch check` still judges commands of the older form. A diffusion model has no rehearsal here,
-    since its dummy loader builds no pipeline.
-    """
-    spec = launch.spec
-    if launch.pasted:
-        return
-    if spec.platform.nodes > 1:
-        yield error(
-            f"vLLM-Omni is planned for one node, not {spec.platform.nodes}",
-            "Use one node, or start one server on each.",
-            {"platform.nodes": 1},
-        )
-    if (spec.stages or deploy.stage_names(launch)) and deploy.is_legacy(launch):
-        yield error(
-            "stages are planned as a deploy file with `stages`, which vllm-omni reads from 0.20",
-            "Use a later release, and no file in the `stage_args` form.",
-            {
-                f"versions.{name}": None
-                for name in ("vllm_omni", "vllm", "vllm_ascend")
-                if getattr(spec.versions, name)
-            },
-        )
-    if spec.rehearse and not spec.stages:
-        yield error(
-            f"vLLM-Omni cannot serve {launch.recipe.title} with dummy weights, so there is no rehearsal",
-            "Rehearse the drivers and collectives with the diffusers backend.",
-            *(
-                [{"backend": "diffusers", "workload": "generate"}]
-                if spec.model.family in DIFFUSION_FAMILIES
-                else []
-            ),
-        )
-
-
-@rule("omni-no-talker", source="https://github.com/vllm-project/vllm-omni/issues/4223")
-def omni_no_talker(launch: Launch) -> Iterator[Report]:
-    """Qwen3-Omni's Thinking and Captioner checkpoints hold only the thinker.
-
-    From 0.20 to 0.22 the pipeline starts all three stages anyway, and the talker crashes.
-    """
-    broken = launch.uses("vllm_omni>=0.20,<0.22.1") and not deploy.is_legacy(launch)
-    if broken and deploy.stage_names(launch) and deploy.lacks_voice(launch):
-        yield error(
-            "this checkpoint has no talker, and this release starts one for every Qwen3-Omni",
-            "Use vllm-omni 0.24 or later, or plain vLLM.",
         )
 
 

@@ -6,7 +6,6 @@ from difflib import get_close_matches
 from launcher.backends.xdit.models import runner_of
 from launcher.backends.xdit.scripts import (
     error_if,
-    handing_over,
     is_example,
     is_ours,
     is_released,
@@ -18,7 +17,7 @@ from launcher.config.aliases import KEY_OF_FLAG
 from launcher.core.command import UNKNOWN
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
-from launcher.facts.fields import count, items, word
+from launcher.facts.fields import count, word
 from launcher.rules.base import Topic
 
 ARGS = "xfuser config/args.py"
@@ -34,17 +33,7 @@ WORKER_FLAGS = (
     "use-torch-compile",
     "warmup-steps",
 )
-WITHOUT_RING = ("sdpa", "sdpa_math", "flash_4", "flash_4_fp4", "flex_block_attn", "flex_block_sparge")
 TEXT_TOKENS = 512
-NEEDS = {
-    "dataset-path": ("batch-size",),
-    "group-offload-low-cpu-mem": ("enable-group-cpu-offload",),
-    "use-hybrid-attn-schedule": ("hybrid-attn-schedule", "hybrid-attn-low-precision-backend"),
-}
-EXCLUDES = {
-    "use-hybrid-attn-schedule": "attention-backend",
-    "use-int8-gemms": "use-fp8-gemms",
-}
 
 rule = Topic(topic="xDiT: flags", kind="mirror", backends=("xdit",))
 
@@ -78,48 +67,6 @@ def flag_value(launch: Launch) -> Iterator[Report]:
                 *({"engine.args.attention-backend": name} for name in near),
                 _without("attention-backend"),
             )
-
-
-@rule("xdit-flag-conflict", source=f"{ARGS}, config/config.py")
-def flag_conflict(launch: Launch) -> Iterator[Report]:
-    """xfuser refuses these flags together, or one without the other."""
-    args = launch.args
-    report = error_if(is_released(launch))
-    for flag, partners in NEEDS.items():
-        if is_runner(launch) and args.get(flag) and not args.keys() & set(partners):
-            yield report(f"{_typed(flag)} needs {_typed(partners[-1])}", "Add it.", _without(flag))
-    for flag, other in EXCLUDES.items():
-        if is_runner(launch) and args.get(flag) and args.get(other) and "gemm-quantization" not in args:
-            yield report(f"{_typed(flag)} excludes {_typed(other)}", "Keep one.", _without(other))
-    if args.get("use-fast-attn") and splits_model(launch):
-        yield error("DiTFastAttn runs only with dp alone", "Leave it out.", _without("use-fast-attn"))
-    negatives, prompts = len(items(args, "negative-prompt")), len(launch.spec.prompts)
-    if negatives > 1 and prompts and negatives != prompts:
-        message = f"{negatives} negative prompts do not pair with {prompts} prompts"
-        yield error(message, "Give one, or one for each prompt; quote each.", _without("negative-prompt"))
-
-
-@rule("xdit-kernel", source="xfuser core/distributed/runtime_state.py, attention_backend.py")
-def kernel(launch: Launch) -> Iterator[Report]:
-    """Ring attention needs a kernel that returns the log-sum-exp, and FP4 needs Blackwell.
-
-    xfuser's default kernels that return it take 16 bits, and on NVIDIA need Ampere or later.
-    """
-    backend, capability = word(launch.args, "attention-backend"), launch.hardware.device.capability or 99
-    ringless = launch.spec.engine.dtype == "float32" or capability < 8
-    if launch.parallel.ring > 1 and backend and backend.lower() in WITHOUT_RING:
-        message = f"the attention backend {backend} cannot run ring attention"
-        yield error(message, "Use another, or Ulysses.", _without("attention-backend"))
-    elif launch.parallel.ring > 1 and not backend and is_ours(launch) and ringless:
-        message = "xfuser's ring attention needs 16 bits, and on NVIDIA a card from Ampere on"
-        yield error(message, "Use Ulysses.", *handing_over(launch, "ring"))
-    fp4 = launch.args.get("use-fp4-gemms") and "gemm-quantization" not in launch.args
-    if fp4 and capability < 10:
-        yield error_if(not launch.hardware.part_assumed)(
-            f"FP4 needs compute capability 10, and {launch.hardware.device.name} has {capability}",
-            "Use --use_fp8_gemms.",
-            _without("use-fp4-gemms"),
-        )
 
 
 @rule("xdit-worker-flag", kind="own", source="launcher/workers/run_xdit.py")

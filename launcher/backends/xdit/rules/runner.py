@@ -10,10 +10,10 @@ from launcher.backends.xdit.models import RunnerModel, runner_of, runners
 from launcher.backends.xdit.scripts import error_if, handing_over, is_released, is_runner
 from launcher.config.aliases import KEY_OF_FLAG
 from launcher.core.command import UNKNOWN
-from launcher.core.findings import Report, error, warning
+from launcher.core.findings import Report
 from launcher.core.launch import Launch
-from launcher.facts.fields import count, word
-from launcher.rules.base import Topic, divisors
+from launcher.facts.fields import word
+from launcher.rules.base import Topic
 
 SOURCE = "xfuser model_executor/models/runner_models/"
 RUNNER_RELEASES = "xfuser>=0.5.dev0"
@@ -107,46 +107,3 @@ def runner_diffusers(launch: Launch) -> Iterator[Report]:
                 "Install a newer diffusers.",
                 {"versions.diffusers": str(needed)},
             )
-
-
-@rule("xdit-runner-sharding", source=f"{SOURCE}loading/contracts.py")
-def sharding(launch: Launch) -> Iterator[Report]:
-    """--fully_shard_degree reuses the ranks of the other axes, so it must divide them.
-
-    Sharded weights cannot be offloaded by layer or by group.
-    """
-    degree, world = count(launch.args, "fully-shard-degree") or 1, launch.parallel.world
-    if not is_runner(launch) or degree == 1:
-        return
-    key = "engine.args.fully-shard-degree"
-    if world % degree:
-        yield error(
-            f"--fully_shard_degree {degree} adds no ranks, and does not divide {launch.parallel.product}",
-            "Shard over ranks that another axis starts.",
-            *(
-                [{"parallel.ulysses": launch.parallel.ulysses * degree // world}]
-                if degree % world == 0
-                else []
-            ),
-            *({key: n} for n in divisors(world, degree)),
-        )
-    elif launch.spec.engine.offload == "sequential" or launch.args.get("enable-group-cpu-offload"):
-        yield error_if(launch.uses("xfuser>=0.6"))(
-            "sharded weights cannot be offloaded by layer or by group", "Use one or the other.", {key: None}
-        )
-
-
-@rule("xdit-runner-cache", versions="xfuser>=0.6", source=f"{SOURCE}base_model.py")
-def step_cache(launch: Launch) -> Iterator[Report]:
-    """A step cache skips blocks by a vote of all ranks, which PipeFusion's stages cannot take part in.
-
-    dbcache cannot run with dp for the same reason.
-    """
-    flags = [flag for flag in ("cache-method", "use-fbcache", "use-teacache") if launch.args.get(flag)]
-    by_dbcache = launch.args.get("cache-method") == "dbcache" and launch.parallel.dp > 1
-    if is_runner(launch) and flags and (launch.parallel.pipefusion > 1 or by_dbcache):
-        yield (error if is_released(launch) else warning)(
-            f"the runner refuses a step cache with {'dp' if by_dbcache else 'PipeFusion'}",
-            "Leave the cache out, or use Ulysses.",
-            {f"engine.args.{flag}": None for flag in flags},
-        )

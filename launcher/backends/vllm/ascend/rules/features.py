@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from launcher.backends.vllm.ascend.rules.graphs import CONFIG, PLATFORM
-from launcher.backends.vllm.ascend.settings import additional, degrees_known
-from launcher.backends.vllm.settings import number, section, switched_on, whole
+from launcher.backends.vllm.ascend.rules.graphs import CONFIG
+from launcher.backends.vllm.ascend.settings import additional, degrees_known, kv_role
+from launcher.backends.vllm.settings import number, section, whole
 from launcher.config.edit import value_at
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
@@ -62,46 +62,13 @@ def ascend_variable_removed(launch: Launch) -> Iterator[Report]:
                 yield note(f"{name} has no effect from vllm-ascend {first_in(versions)}", fix)
 
 
-def _role(launch: Launch) -> str | None:
-    return section(launch, "kv-transfer-config").get("kv_role")
-
-
-def _scheduling(launch: Launch, key: str) -> bool:
-    return bool(additional(launch, key) or additional(launch, f"scheduler_config.{key}"))
-
-
-@rule("ascend-kv-role", versions="vllm_ascend>=0.13.0rc2", source=f"{PLATFORM}; {CONFIG}")
-def ascend_kv_role(launch: Launch) -> Iterator[Report]:
-    """Some features run only on a prefill node, only on a decode node, or only where one node does both."""
-    if "kv-transfer-config" in launch.args and not _role(launch):
-        return
-    role, from_0_18 = _role(launch), launch.uses("vllm_ascend>=0.18.0")
-    apart, variable = role in ("kv_producer", "kv_consumer"), "VLLM_ASCEND_BALANCE_SCHEDULING"
-    by_variable = switched_on(launch, variable) and launch.uses("vllm_ascend>=0.18.0,<0.27.0rc1")
-    by_key = _scheduling(launch, "enable_balance_scheduling") and launch.uses("vllm_ascend>=0.20.2rc1")
-    refused = {
-        f"env.{variable}": apart and by_variable and additional(launch, "enable_balance_scheduling") is None,
-        f"{KEY}.enable_balance_scheduling": apart and by_key,
-        f"{KEY}.recompute_scheduler_enable": from_0_18
-        and not apart
-        and _scheduling(launch, "recompute_scheduler_enable"),
-        f"{KEY}.enable_kv_nz": role in (None, "kv_producer") and additional(launch, "enable_kv_nz"),
-        f"{KEY}.layer_sharding": role != "kv_producer"
-        and launch.uses("vllm_ascend>=0.18.0,<0.24.0rc1")
-        and additional(launch, "layer_sharding"),
-    }
-    for key in (key for key, is_refused in refused.items() if is_refused):
-        where = f"on a node with kv_role {role}" if role else "without disaggregated prefill and decode"
-        yield error(f"{key.rpartition('.')[2]} is refused {where}", "Leave it out.", {key: None})
-
-
 @rule("ascend-kv-transfer", versions="vllm_ascend>=0.12.0rc1", source="vllm_ascend/utils.py")
 def ascend_kv_transfer(launch: Launch) -> Iterator[Report]:
     """The connector's own statement of this node's degrees must be true.
 
     With dcp, the KV cache must also be dealt out in whole blocks.
     """
-    role, parallel, shape = _role(launch), launch.parallel, launch.language
+    role, parallel, shape = kv_role(launch), launch.parallel, launch.language
     sides = {"kv_producer": ["prefill"], "kv_consumer": ["decode"], "kv_both": ["prefill", "decode"]}
     for side in sides.get(str(role), ()) if degrees_known(launch) else ():
         for axis in ("tp", "dp"):
@@ -137,49 +104,6 @@ def ascend_module_tp(launch: Launch) -> Iterator[Report]:
         if size > 1 and launch.parallel.dp % size and launch.parallel.pcp == 1:
             message = f"{module}_tensor_parallel_size {size} does not divide dp {launch.parallel.dp}"
             yield error(message, "Use a size that divides it.", {f"{KEY}.{key}": None})
-
-
-@rule("ascend-dcp", source=PLATFORM)
-def ascend_dcp(launch: Launch) -> Iterator[Report]:
-    """From 0.35, dcp is only for MLA models. For sparse attention it must span all of tp, from 0.23."""
-    shape, parallel = launch.language, launch.parallel
-    if parallel.dcp == 1 or not shape or not degrees_known(launch):
-        return
-    sparse = "index_topk" in shape.config and "compress_ratios" not in shape.config
-    if sparse and parallel.pcp == 1 and parallel.dcp != parallel.tp and launch.uses("vllm_ascend>=0.23.0rc1"):
-        message = f"for sparse attention, dcp {parallel.dcp} must equal tp {parallel.tp}"
-        yield error(message, "Make them equal.", {"parallel.dcp": parallel.tp}, {"parallel.dcp": 1})
-    # A few models have dcp on a prefill node alone.
-    elif not (shape.mla or sparse or _role(launch) == "kv_producer") and launch.uses(
-        "vllm_ascend>=0.35.0rc1"
-    ):
-        yield error(
-            "this release has dcp only for MLA models",
-            "Leave it out, or use vllm-ascend 0.23.",
-            {"parallel.dcp": 1},
-        )
-
-
-@rule("ascend-scheduler", source="vllm_ascend/core/schedule_config.py")
-def ascend_scheduler(launch: Launch) -> Iterator[Report]:
-    """The Ascend scheduler of 0.9 to 0.11 prefills a prompt whole, so one step must hold the context.
-
-    0.9.1 raises the step by itself for models without MLA.
-    """
-    spans = ["vllm_ascend>=0.9.1rc3,<0.9.1", "vllm_ascend>=0.11.0rc1,<0.12.0rc1"]
-    if launch.language and launch.language.mla:
-        spans.append("vllm_ascend>=0.9.1,<0.9.2rc1")
-    checks = any(map(launch.uses, spans))
-    key, length = "ascend_scheduler_config", launch.spec.engine.max_model_len
-    tokens = number(launch, "max-num-batched-tokens")
-    settings = additional(launch, key) if checks and additional(launch, f"{key}.enabled") else {}
-    whole_prompts = settings and not settings.get("enable_chunked_prefill")
-    if whole_prompts and "max_num_batched_tokens" not in settings and tokens and length and tokens < length:
-        yield error(
-            f"the Ascend scheduler takes prompts whole, and a step of {tokens} tokens cannot hold {length}",
-            "Raise the step to the context length.",
-            {"engine.args.max-num-batched-tokens": length},
-        )
 
 
 @rule(

@@ -1,0 +1,94 @@
+"""What vLLM-Omni implements for each diffusion model, and other terms for its rule tables."""
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+from launcher.backends.vllm.settings import number, word
+from launcher.core.findings import Changes
+from launcher.core.launch import Launch
+
+# The releases in which each family implements each feature. It lacks those that are not listed.
+FEATURES = {
+    "qwen-image": {
+        "ulysses": "vllm_omni>=0.12.0rc1",
+        "ring": "vllm_omni>=0.12.0rc1",
+        "tp": "vllm_omni>=0.14.0rc1",
+        "cfg": "vllm_omni>=0.14.0rc1",
+        "hsdp": "vllm_omni>=0.19",
+        "steps": "vllm_omni>=0.18.0rc1",
+    },
+    "flux": {"tp": "vllm_omni>=0.14.0", "cfg": "vllm_omni>=0.14.0", "hsdp": "vllm_omni>=0.17"},
+    "sd3": {"tp": "vllm_omni>=0.15", "cfg": "vllm_omni>=0.14.0"},
+}
+# By a pattern for the model's name: the releases with a TeaCache extractor, or None where none has one.
+TEA_CACHE = {
+    r"z.image": "vllm_omni>=0.14.0rc1",
+    r"flux\.?1|longcat.image": "vllm_omni>=0.19.0rc1",
+    r"wan2|stable.diffusion.3|hunyuan.?video|ovis.image": None,
+}
+HSDP_EXCLUDES = {
+    "tp": "vllm_omni>=0.16.0rc1",
+    "dp": "vllm_omni>=0.19",
+    "pp": "vllm_omni>=0.28.0rc1",
+    "ep": "vllm_omni>=0.28.0rc1",
+}
+CACHE_BACKENDS = ("none", "cache_dit", "tea_cache", "mag_cache", "sea_cache", "step_cache")
+
+
+def is_named(launch: Launch, pattern: str) -> bool:
+    """For models without a recipe, and only where vLLM-Omni runs its own pipeline for them."""
+    own = word(launch, "diffusion-load-format") in ("", "default") and "model-class-name" not in launch.args
+    return own and bool(re.match(pattern, PurePath(launch.spec.model.path or "").name, re.IGNORECASE))
+
+
+def family_lacks(launch: Launch, feature: str) -> bool:
+    features = FEATURES.get(launch.spec.model.family)
+    if features is None or word(launch, "diffusion-load-format") not in ("", "default"):
+        return False
+    return feature not in features or not launch.uses(features[feature])
+
+
+def lacks_tea_cache(launch: Launch) -> bool:
+    return any(
+        is_named(launch, pattern) and not (versions and launch.uses(versions))
+        for pattern, versions in TEA_CACHE.items()
+    )
+
+
+def lacks_feature(launch: Launch) -> dict[str, bool]:
+    return {feature: family_lacks(launch, feature) for feature in ("ring", "hsdp", "steps")}
+
+
+def respelt_cache_backend(launch: Launch) -> list[Changes]:
+    bare = re.sub(r"\W|_", "", word(launch, "cache-backend").lower())
+    return [{"engine.args.cache-backend": name} for name in CACHE_BACKENDS if name.replace("_", "") == bare]
+
+
+def hsdp(launch: Launch) -> dict[str, Any]:
+    """The axes that it excludes, and its sizes against the ranks of the other degrees."""
+    clashing = [
+        axis
+        for axis, versions in HSDP_EXCLUDES.items()
+        if axis in launch.parallel.used and launch.uses(versions)
+    ]
+    shards, copies = number(launch, "hsdp-shard-size") or -1, number(launch, "hsdp-replicate-size") or 1
+    ranks = launch.parallel.world * (number(launch, "allgather-degree") or 1)
+    return {
+        "clashing": " or ".join(clashing),
+        "without_those": [{f"parallel.{axis}": False if axis == "ep" else 1 for axis in clashing}],
+        "ranks": ranks,
+        "sizes": f"{copies} replicas" if shards == -1 else f"{shards} shards x {copies} replicas",
+        "fits": ranks % copies == 0 if shards == -1 else shards * copies == ranks,
+    }
+
+
+def excluded_by_full_compile(launch: Launch) -> str:
+    others: list[str] = [axis for axis in ("ulysses", "ring") if axis in launch.parallel.used]
+    others += ["HSDP"] * bool(launch.args.get("use-hsdp"))
+    return " and ".join(others + ["offloading"] * (launch.spec.engine.offload != "none"))
+
+
+def stated_releases_dropped(launch: Launch) -> list[Changes]:
+    names = ("vllm_omni", "vllm", "vllm_ascend")
+    return [{f"versions.{name}": None for name in names if getattr(launch.spec.versions, name)}]

@@ -1,0 +1,1 @@
+"""Read what the tables hold from an engine's source."""
