@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-LOGS = Path(__file__).resolve().parent.parent / "tests/cluster/logs"
+LOGS = Path(__file__).resolve().parent.parent / "tests/diagnose/logs"
 ALLOWED_GROWTH = 1.1
 
 

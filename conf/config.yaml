@@ -1,4 +1,4 @@
-# Keys and their defaults are in launcher/spec.py.
+# Keys and their defaults are in launcher/core/spec.py.
 defaults:
   - _self_
   - platform: null  # follows from platform.device when left out, or is detected

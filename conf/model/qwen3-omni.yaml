@@ -1,5 +1,5 @@
 # @package _global_
-# The stages thinker, talker and code2wav start from what the release bundles: conf/tables/omni_deploys.yaml.
+# The stages thinker, talker and code2wav start from what the release bundles: conf/tables/vllm_omni/deploys.yaml.
 # Override them as in stages.thinker.tp=4. parallel.tp is the thinker's.
 model:
   name: qwen3-omni

@@ -6,4 +6,4 @@
 - {names: 'wan2\.1-[it]2v(-14b(-\d+p)?-diffusers)?', transformer: 26.6, encoder: 10.5}
 - {names: 'wan2\.2-[it]2v(-a14b-diffusers)?', transformer: 26.6, encoder: 10.5, transformers: 2}
 - {names: 'wan2\.2-ti2v(-5b-diffusers)?', transformer: 9.3, encoder: 10.5}
-- {names: z-image(-turbo)?, transformer: 11.4, encoder: 7.2}
+- {names: 'z-image(-turbo)?', transformer: 11.4, encoder: 7.2}

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import Any
 
 from launcher.config.aliases import long_name
-from launcher.core.backend import PipelineTraits
+from launcher.core.backend import Args, PipelineTraits
 from launcher.core.findings import Changes
 from launcher.core.launch import Launch
 from launcher.core.memory import GIB, Demand, Memory, Size, rounded
@@ -120,7 +119,7 @@ def _unknown_script(launch: Launch) -> str | None:
     return script if script and not KNOWN_SCRIPT.fullmatch(PurePath(script).name) else None
 
 
-def _flags(launch: Launch) -> dict[str, Any]:
+def _flags(launch: Launch) -> Args:
     """The engine's settings that are on, wherever they were given."""
     spec = launch.spec
     given = [spec.deploy, *(stage.args for stage in spec.stages.values()), launch.args]
@@ -128,7 +127,7 @@ def _flags(launch: Launch) -> dict[str, Any]:
     return flags | ({"quantization": spec.engine.quantization} if spec.engine.quantization else {})
 
 
-def _unmodelled(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> Iterator[str]:
+def _unmodelled(launch: Launch, shape: DiffusionShape, flags: Args) -> Iterator[str]:
     yield from (name for name in flags if name not in MODELLED and MAY_SAVE.search(name))
     if script := _unknown_script(launch):
         yield f"the script {script}"
@@ -136,7 +135,7 @@ def _unmodelled(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) ->
         yield "the checkpoint's quantisation"
 
 
-def _split(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> dict[str, Size]:
+def _split(launch: Launch, shape: DiffusionShape, flags: Args) -> dict[str, Size]:
     """Each component's weights on one rank."""
     parallel, family = launch.parallel, launch.model.family or launch.spec.model.family
     tp = max([parallel.tp, *(stage.tp or 1 for stage in launch.spec.stages.values())])
@@ -164,7 +163,7 @@ def _split(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> dict
     }
 
 
-def _offload(launch: Launch, flags: dict[str, Any]) -> str:
+def _offload(launch: Launch, flags: Args) -> str:
     chosen = launch.spec.engine.offload
     if not launch.platform.has_devices:
         return "none"
@@ -180,7 +179,7 @@ def _offload(launch: Launch, flags: dict[str, Any]) -> str:
 def _offloaded(
     launch: Launch,
     shape: DiffusionShape,
-    flags: dict[str, Any],
+    flags: Args,
     weights: dict[str, Size],
     denoising: float,
     decoding: float,
@@ -203,7 +202,7 @@ def _offloaded(
     return weights, peak
 
 
-def _activations(launch: Launch, shape: DiffusionShape, flags: dict[str, Any]) -> tuple[float, float]:
+def _activations(launch: Launch, shape: DiffusionShape, flags: Args) -> tuple[float, float]:
     """GiB at 16 bits while denoising, and while the VAE decodes."""
     image, parallel = launch.spec.image, launch.parallel
     tokens = (image.height * image.width / 256 + TEXT_TOKENS) / (parallel.ulysses * parallel.ring)

@@ -26,7 +26,7 @@ def _guidance_key(launch: Launch) -> str:
 
 @rule("guidance-unused", source="diffusers pipelines/{flux,qwenimage,stable_diffusion_3}")
 def guidance_unused(launch: Launch) -> Iterator[Report]:
-    """The pipeline would drop this setting, and paint the same picture as without it.
+    """The pipeline would drop this setting, and generate the same picture as without it.
 
     FLUX.1-schnell and Qwen-Image have no distilled guidance input. A negative prompt counts only in the
     second pass, which runs at a scale above 1. SD3's skip-layer guidance needs that pass and its layers.

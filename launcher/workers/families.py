@@ -103,7 +103,7 @@ def call_arguments(job: Job, request: Request, prompt: str) -> dict[str, Any]:
     }
 
 
-def paint(pipeline: Any, job: Job, request: Request, prompt: str, on_step: OnStep) -> np.ndarray:
+def generate_image(pipeline: Any, job: Job, request: Request, prompt: str, on_step: OnStep) -> np.ndarray:
     """One picture, as floats from 0 to 1."""
 
     def after_step(pipeline: Any, index: int, _timestep: Any, tensors: Any) -> Any:

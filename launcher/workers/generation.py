@@ -16,7 +16,7 @@ from rehearsal import Rehearsal
 from reporting import emit, phase
 
 # Every rank of a replica calls it. The replica's last rank, at least, gets the picture.
-Painter = Callable[[Request, str, OnStep], np.ndarray | None]
+ImageMaker = Callable[[Request, str, OnStep], np.ndarray | None]
 
 WARMUP_STEPS = 2
 
@@ -29,7 +29,7 @@ class Picture:
     seconds_per_step: float
 
 
-def answer_requests(job: Job, ranks: Ranks, painter: Painter) -> None:
+def answer_requests(job: Job, ranks: Ranks, make_image: ImageMaker) -> None:
     rehearsal = Rehearsal(job, ranks) if job.rehearse else None
     warm_sizes = set()
     ranks.gather(None)  # No rank starts its clock while another is still loading.
@@ -37,9 +37,9 @@ def answer_requests(job: Job, ranks: Ranks, painter: Painter) -> None:
         if job.warmup and (request.height, request.width) not in warm_sizes:
             phase("warming up")
             warm_sizes.add((request.height, request.width))
-            painter(replace(request, steps=WARMUP_STEPS), request.prompts[0], lambda _step, _steps: None)
+            make_image(replace(request, steps=WARMUP_STEPS), request.prompts[0], lambda _step, _steps: None)
         phase("generating")
-        paths = generate(number, request, ranks, painter)
+        paths = generate(number, request, ranks, make_image)
         peak = max(ranks.gather(ranks.take_peak_memory_gib()))
         if rehearsal:
             phase("comparing")
@@ -48,12 +48,12 @@ def answer_requests(job: Job, ranks: Ranks, painter: Painter) -> None:
             emit("done", request=number, peak_memory_gib=round(peak, 3))
 
 
-def generate(number: int, request: Request, ranks: Ranks, painter: Painter) -> list[Path]:
+def generate(number: int, request: Request, ranks: Ranks, make_image: ImageMaker) -> list[Path]:
     """Rank 0 writes every picture, so its folder is whole even where nodes share no disk."""
     paths = [Path(request.output) / f"{index:04d}.png" for index in range(len(request.prompts))]
     for first in range(0, len(paths), ranks.replicas):
         index = first + ranks.replica
-        mine = paint_timed(number, request, index, ranks, painter) if index < len(paths) else None
+        mine = generate_timed(number, request, index, ranks, make_image) if index < len(paths) else None
         for picture in ranks.gather(mine):
             if picture and ranks.rank == 0:
                 write_atomically(paths[picture.prompt], picture.png)
@@ -68,7 +68,9 @@ def generate(number: int, request: Request, ranks: Ranks, painter: Painter) -> l
     return paths
 
 
-def paint_timed(number: int, request: Request, index: int, ranks: Ranks, painter: Painter) -> Picture | None:
+def generate_timed(
+    number: int, request: Request, index: int, ranks: Ranks, make_image: ImageMaker
+) -> Picture | None:
     step_ends: list[float] = []
 
     def now() -> float:
@@ -81,7 +83,7 @@ def paint_timed(number: int, request: Request, index: int, ranks: Ranks, painter
             emit("step", request=number, prompt=index, step=step, steps=steps)
 
     start = now()
-    pixels = painter(request, request.prompts[index], on_step)
+    pixels = make_image(request, request.prompts[index], on_step)
     seconds = now() - start
     if pixels is None or not ranks.ends_replica:
         return None

@@ -179,7 +179,7 @@ def image_vae() -> Any:
 
 def qwen_image_vae() -> Any:
     vae = diffusers.AutoencoderKLQwenImage(base_dim=8, dim_mult=[1, 1, 2, 2], num_res_blocks=1)
-    for module in vae.decoder.modules():  # Its default weights paint nearly the same grey for any input.
+    for module in vae.decoder.modules():  # Its default weights give nearly the same grey for any input.
         if isinstance(module, torch.nn.Conv2d | torch.nn.Conv3d):
             torch.nn.init.kaiming_normal_(module.weight, nonlinearity="linear")
     return vae

@@ -1,4 +1,4 @@
-"""Compare a layout's pictures with those that stock diffusers paints in one process."""
+"""Compare a layout's pictures with those that stock diffusers generates in one process."""
 
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +39,8 @@ class Rehearsal:
             )
 
     def distance(self, request: Request, prompt: str, path: Path) -> int:
-        expected = families.paint(self.reference, self.job, request, prompt, lambda _step, _steps: None)
+        expected = families.generate_image(
+            self.reference, self.job, request, prompt, lambda _step, _steps: None
+        )
         with Image.open(path) as picture:
             return int(np.abs(np.asarray(picture) - (expected * 255).round()).max())

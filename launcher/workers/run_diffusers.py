@@ -26,7 +26,7 @@ def run(job: Job) -> None:
         split(pipeline.transformer, job, ranks)
     families.place(pipeline, job.offload, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "cache_dit")
-    answer_requests(job, ranks, partial(families.paint, pipeline, job))
+    answer_requests(job, ranks, partial(families.generate_image, pipeline, job))
 
 
 def check_layout(job: Job) -> None:

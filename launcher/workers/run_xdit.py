@@ -48,11 +48,11 @@ def run(job: Job) -> None:
     for switch in switches:
         getattr(stock.vae, switch)()
     ranks.gather(None)  # xfuser makes new groups, which wait less long for a slow loader.
-    painter = XditPainter(xfuser, stock, job, options)
+    make_image = XditGenerator(xfuser, stock, job, options)
     families.place(stock, job.offload, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "xfuser")
     try:
-        answer_requests(job, ranks, painter)
+        answer_requests(job, ranks, make_image)
     finally:
         xfuser.core.distributed.parallel_state.destroy_model_parallel()
 
@@ -67,7 +67,7 @@ def import_xfuser(platform: str) -> Any:
     return xfuser
 
 
-class XditPainter:
+class XditGenerator:
     def __init__(self, xfuser: Any, stock: Any, job: Job, options: dict[str, Any]) -> None:
         self.job, self.stock = job, stock
         xfuser.core.distributed.init_distributed_environment()
@@ -86,11 +86,11 @@ class XditPainter:
         if self.job.rehearse and self.job.parallel.pipefusion > 1:
             # PipeFusion reuses the last step's keys, so it only resembles one process. Prove that it
             # runs, then compare a picture whose every step is exact.
-            self.paint(request, prompt, lambda _step, _steps: None, self.exact_steps)
-            return self.paint(request, prompt, on_step, exact_steps=10**6)
-        return self.paint(request, prompt, on_step, self.exact_steps)
+            self.generate_image(request, prompt, lambda _step, _steps: None, self.exact_steps)
+            return self.generate_image(request, prompt, on_step, exact_steps=10**6)
+        return self.generate_image(request, prompt, on_step, self.exact_steps)
 
-    def paint(
+    def generate_image(
         self, request: Request, prompt: str, on_step: families.OnStep, exact_steps: int
     ) -> np.ndarray | None:
         self.runtime.warmup_steps = exact_steps  # xfuser lowers it for good after a shorter request.

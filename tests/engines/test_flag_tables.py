@@ -101,6 +101,6 @@ def test_the_replacement_of_rope_scaling_lengthens_the_context(vllm_judge, tiny_
     scaling = {"rope_type": "linear", "factor": 4.0}
     argv = ["m", "--max-model-len", "8192"]
     assert not vllm_judge(argv, model=tiny_model).accepted
-    moved = f"--{data_table('flag_replacements')['rope-scaling']['to']}={json.dumps(scaling)}"
+    moved = f"--{data_table('vllm/flag_replacements')['rope-scaling']['to']}={json.dumps(scaling)}"
     verdict = vllm_judge([*argv, moved], model=tiny_model)
     assert verdict.accepted, verdict.error

@@ -45,7 +45,7 @@ def outcomes(engines, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [name_of(case) for case in CASES])
-def test_a_layout_paints_what_one_process_paints(outcomes, name):
+def test_a_layout_gives_the_image_of_one_process(outcomes, name):
     outcome = outcomes[name]
     assert outcome.read("error") == []
     assert [event["distance"] <= 2 for event in outcome.events("rehearsal")] == [True, True]
@@ -59,7 +59,7 @@ def test_tp_really_splits_something(outcomes, name):
 
 
 @pytest.mark.parametrize("name", ["cut", "tp-with-ulysses", "uneven-text"])
-def test_a_cut_exchange_and_the_layouts_that_we_refuse_paint_a_wrong_picture(outcomes, name):
+def test_a_cut_exchange_and_the_layouts_that_we_refuse_give_a_wrong_picture(outcomes, name):
     assert [event["passed"] for event in outcomes[name].events("rehearsal")] == [False]
 
 

@@ -1,4 +1,4 @@
-"""Every layout paints what stock diffusers paints in one process, over collectives as strict as HCCL."""
+"""Every layout gives the image of stock diffusers in one process, over collectives as strict as HCCL."""
 
 import functools
 import math
@@ -84,7 +84,7 @@ def stock_pictures(checkpoint, max_sequence_length):
 
 
 @pytest.mark.parametrize(("family", "layout"), CASES)
-def test_a_layout_paints_what_stock_diffusers_paints(outcomes, checkpoints, family, layout):
+def test_a_layout_gives_the_image_of_stock_diffusers(outcomes, checkpoints, family, layout):
     outcome = outcomes(family, layout)
     assert outcome.read("error") == []
     for (number, index), expected in stock_pictures(checkpoints / family, text_limit(layout)).items():

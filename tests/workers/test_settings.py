@@ -10,14 +10,16 @@ SMALL = "platform=cpu image.height=32 image.width=32 image.steps=2"
 
 
 @pytest.fixture
-def paint(tmp_path):
+def generate_image(tmp_path):
     import families
     from job_file import read_job
 
     def picture(words):
         (tmp_path / "job.json").write_text(plan_of(dry(f"{SMALL} {words}")).files["job.json"])
         job = read_job(tmp_path / "job.json")
-        pixels = families.paint(families.load_pipeline(job), job, job.requests[0], "a fox", lambda *_: None)
+        pixels = families.generate_image(
+            families.load_pipeline(job), job, job.requests[0], "a fox", lambda *_: None
+        )
         return pixels.tobytes()
 
     return picture
@@ -30,18 +32,18 @@ def paint(tmp_path):
         ("flux", ["", "+engine.args.negative_prompt=blur", "+engine.args.true_cfg_scale=4"]),
     ],
 )
-def test_each_setting_gives_another_picture(paint, checkpoints, family, settings):
-    pictures = {paint(f"model={family} model.path={checkpoints / family} {one}") for one in settings}
+def test_each_setting_gives_another_picture(generate_image, checkpoints, family, settings):
+    pictures = {generate_image(f"model={family} model.path={checkpoints / family} {one}") for one in settings}
     assert len(pictures) == len(settings)
 
 
-def test_a_folder_that_holds_only_a_variant_loads(paint, tmp_path):
+def test_a_folder_that_holds_only_a_variant_loads(generate_image, tmp_path):
     import miniatures
 
     pipeline = miniatures.build("flux", heads=2)
     pipeline.save_pretrained(tmp_path / "plain")
     pipeline.save_pretrained(tmp_path / "variant", variant="fp16")
-    assert paint(f"model=flux model.path={tmp_path}/variant") == paint(
+    assert generate_image(f"model=flux model.path={tmp_path}/variant") == generate_image(
         f"model=flux model.path={tmp_path}/plain"
     )
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from launcher.core.backend import Args
 from launcher.core.command import dashed
 from launcher.facts.flags import Flag, FlagTable
 
@@ -19,13 +20,13 @@ STRING_OR_SIZE = re.compile(rf'"(?:[^"\\]|\\.)*"?|\b({SIZE.pattern})\b', re.ASCI
 MAX_JSON_DEPTH = 64
 
 
-def parse_flags(words: Sequence[str], tables: Sequence[FlagTable]) -> tuple[list[str], dict[str, Any]]:
+def parse_flags(words: Sequence[str], tables: Sequence[FlagTable]) -> tuple[list[str], Args]:
     """The words that belong to no flag, and the flags. The last of a repeated flag counts."""
     options, vllm = options_of(tables), _vllm_table(tables)
     if vllm:
         words = _with_dotted_merged(_with_levels_spelt_out(words, vllm), options, vllm)
     positionals: list[str] = []
-    args: dict[str, Any] = {}
+    args: Args = {}
     position = 0
     while position < len(words):
         word, position = words[position], position + 1
@@ -50,7 +51,7 @@ def parse_flags(words: Sequence[str], tables: Sequence[FlagTable]) -> tuple[list
     return positionals, args
 
 
-def render_flags(args: dict[str, Any], tables: Sequence[FlagTable]) -> list[str]:
+def render_flags(args: Args, tables: Sequence[FlagTable]) -> list[str]:
     """Words for after the positional ones. None is left out, and False for a switch with no negation."""
     options, words = options_of(tables), []
     underscores = any(table.engine in ("xfuser", "xdit") for table in tables)

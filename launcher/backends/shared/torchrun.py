@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Sequence
 from math import ceil
-from typing import Any
+from typing import TypedDict
 
 from msgspec.structs import replace
 
 from launcher.backends.shared.placement import head_address, place_ranks, process_env
+from launcher.config.schema import Config
+from launcher.core.backend import Args
 from launcher.core.command import Command, PastedCommand, Reading
 from launcher.core.errors import UsageError
 from launcher.core.files import read_text
@@ -24,7 +26,34 @@ RENDEZVOUS_PORT = 29500
 MINIATURE_HEADS = 24
 
 
-def request_of(spec: RunSpec, output: str = "outputs") -> dict[str, Any]:
+class Request(TypedDict):
+    output: str
+    prompts: Sequence[str]
+    negative_prompt: str | None
+    height: int
+    width: int
+    steps: int | None
+    seed: int
+    guidance: float | None
+
+
+class Job(TypedDict):
+    """JOB_FILE, as workers/job_file.py reads it."""
+
+    family: str
+    model: str | None
+    platform: str
+    dtype: str
+    parallel: dict[str, int]
+    offload: str
+    rehearse: bool
+    heads: int | None
+    warmup: bool
+    args: Args
+    requests: list[Request]
+
+
+def request_of(spec: RunSpec, output: str = "outputs") -> Request:
     image = spec.image
     return {
         "output": output,
@@ -38,7 +67,7 @@ def request_of(spec: RunSpec, output: str = "outputs") -> dict[str, Any]:
     }
 
 
-def job_of(launch: Launch) -> dict[str, Any]:
+def job_of(launch: Launch) -> Job:
     spec, platform = launch.spec, launch.platform
     lacks_usual = platform.has_devices and launch.hardware.device.lacks(platform.dtype)
     return {
@@ -56,11 +85,11 @@ def job_of(launch: Launch) -> dict[str, Any]:
     }
 
 
-def job_text(job: dict[str, Any]) -> str:
+def job_text(job: Job) -> str:
     return json.dumps(job, indent=1, ensure_ascii=False) + "\n"
 
 
-def config_of(job: dict[str, Any]) -> dict[str, Any]:
+def config_of(job: Job) -> Config:
     """The config that a job file stands for."""
     request = job["requests"][0]
     return {
@@ -71,7 +100,7 @@ def config_of(job: dict[str, Any]) -> dict[str, Any]:
         "rehearse": job["rehearse"],
         "prompts": request["prompts"],
         "negative_prompt": request["negative_prompt"],
-        "image": {key: request[key] for key in ("height", "width", "steps", "seed", "guidance")},
+        "image": {key: dict(request)[key] for key in ("height", "width", "steps", "seed", "guidance")},
     }
 
 

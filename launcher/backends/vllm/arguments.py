@@ -7,6 +7,7 @@ from typing import Any
 from launcher.backends.shared.flags import render_flags
 from launcher.config.aliases import KEY_OF_FLAG, VARIABLE_OF_FLAG, key_variables
 from launcher.config.edit import with_value
+from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.plan import DEFAULT_PORT
 from launcher.facts.flags import flag_table
@@ -31,9 +32,9 @@ def served_name(launch: Launch) -> str:
     return str(names[0] if isinstance(names, list | tuple) else names)
 
 
-def engine_flags(launch: Launch) -> dict[str, Any]:
+def engine_flags(launch: Launch) -> Args:
     """The flags that every node shares, by long name."""
-    flags: dict[str, Any] = {}
+    flags: Args = {}
     for key, flag in FLAG_OF_KEY.items():
         group, name = key.split(".")
         value = getattr(getattr(launch.spec, group), name)
@@ -42,7 +43,7 @@ def engine_flags(launch: Launch) -> dict[str, Any]:
     return _with_graph_mode(launch, flags | {"port": server_port(launch)} | launch.args)
 
 
-def _with_graph_mode(launch: Launch, flags: dict[str, Any]) -> dict[str, Any]:
+def _with_graph_mode(launch: Launch, flags: Args) -> Args:
     mode = launch.spec.engine.cudagraph_mode
     if mode and launch.uses("vllm>=0.10.1"):
         return with_value(flags, "compilation-config.cudagraph_mode", mode)
@@ -53,7 +54,7 @@ def _with_graph_mode(launch: Launch, flags: dict[str, Any]) -> dict[str, Any]:
     return flags
 
 
-def serve_argv(launch: Launch, flags: dict[str, Any]) -> tuple[str, ...]:
+def serve_argv(launch: Launch, flags: Args) -> tuple[str, ...]:
     """The whole command. The order of the flags is fixed, so equal launches give equal commands."""
     model = str(launch.spec.model.path)
     start = (CLI_MODULE, "serve", model) if launch.uses("vllm>=0.8") else (SERVER_MODULE, "--model", model)

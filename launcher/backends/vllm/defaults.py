@@ -9,10 +9,11 @@ from launcher.backends.vllm.graphs import full_graph_hazard
 from launcher.backends.vllm.rehearsal import rehearsal_args
 from launcher.backends.vllm.settings import FULL_MODES, graph_mode
 from launcher.backends.vllm.spellings import with_long_names
+from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.shape import LanguageShape
 
-TRACED_ONLY: dict[str, Any] = {"compilation-config": {"mode": "DYNAMO_TRACE_ONCE", "backend": "eager"}}
+TRACED_ONLY: Args = {"compilation-config": {"mode": "DYNAMO_TRACE_ONCE", "backend": "eager"}}
 CPU_CONTEXT = 4096
 CPU_CACHE_VARIABLE = "VLLM_CPU_KVCACHE_SPACE"
 # Most processors emulate bfloat16 slowly, and below this size twice the memory is no burden.

@@ -1,8 +1,7 @@
 """How one launch is spread over several nodes."""
 
-from typing import Any
-
 from launcher.backends.vllm.settings import number, word
+from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.plan import HEAD
 
@@ -27,7 +26,7 @@ def uses_ray(launch: Launch) -> bool:
     return launch.spec.cluster.ray or "ray" in named
 
 
-def own_balancer(args: dict[str, Any]) -> bool:
+def own_balancer(args: Args) -> bool:
     """Whether each node is a server of its own, behind the user's load balancer."""
     hybrid = "data-parallel-start-rank" in args and not args.get("headless")
     return hybrid or any(args.get(flag, False) is not False for flag in BALANCER_FLAGS)
@@ -38,7 +37,7 @@ def holds_whole_replicas(launch: Launch) -> bool:
     return launch.parallel.dp % launch.spec.platform.nodes == 0 and (number(launch, "nnodes") or 1) == 1
 
 
-def flags_by_node(launch: Launch, flags: dict[str, Any]) -> dict[int, dict[str, Any]]:
+def flags_by_node(launch: Launch, flags: Args) -> dict[int, Args]:
     """The flags of each node that runs a command."""
     nodes = launch.spec.platform.nodes
     if uses_ray(launch):
@@ -54,7 +53,7 @@ def flags_by_node(launch: Launch, flags: dict[str, Any]) -> dict[int, dict[str, 
     return by_node
 
 
-def _ray_flags(launch: Launch) -> dict[str, Any]:
+def _ray_flags(launch: Launch) -> Args:
     if not launch.spec.cluster.ray:
         return {}
     local = max(1, launch.parallel.dp // launch.spec.platform.nodes)
@@ -62,7 +61,7 @@ def _ray_flags(launch: Launch) -> dict[str, Any]:
     return {"distributed-executor-backend": "ray"} | (replicas if launch.parallel.dp > 1 else {})
 
 
-def _replica_flags(launch: Launch, node: int) -> dict[str, Any]:
+def _replica_flags(launch: Launch, node: int) -> Args:
     """Each node holds whole dp replicas."""
     local = launch.parallel.dp // launch.spec.platform.nodes
     first = {"data-parallel-start-rank": node * local} if node else {}
@@ -73,7 +72,7 @@ def _replica_flags(launch: Launch, node: int) -> dict[str, Any]:
     } | first
 
 
-def _rank_flags(launch: Launch, node: int) -> dict[str, Any]:
+def _rank_flags(launch: Launch, node: int) -> Args:
     """A replica spans nodes. vLLM works out the dp ranks from the node's rank."""
     return {
         # Only CUDA picks this executor by itself.

@@ -13,6 +13,7 @@ from launcher.backends.vllm.config_file import Remarks, split_config
 from launcher.backends.vllm.nodes import own_balancer
 from launcher.backends.vllm.settings import whole
 from launcher.config.aliases import KEY_OF_FLAG, VARIABLE_OF_FLAG, long_name
+from launcher.core.backend import Args
 from launcher.core.command import UNKNOWN, Command, PastedCommand, Reading
 from launcher.core.plan import HEAD
 from launcher.core.secrets import HIDDEN
@@ -94,7 +95,7 @@ def _model(
     tool: str,
     typed: list[str],
     positionals: list[str],
-    flags: dict[str, Any],
+    flags: Args,
     vllm: FlagTable,
     remarks: Remarks,
 ) -> str | None:
@@ -133,7 +134,7 @@ def _quoted(word: str, typed: list[str]) -> str:
     return HIDDEN if long_name(flag.partition("=")[0]) in VARIABLE_OF_FLAG else repr(word[:80])
 
 
-def _readable(args: dict[str, Any], remarks: Remarks) -> dict[str, Any]:
+def _readable(args: Args, remarks: Remarks) -> Args:
     """Note each flag that holds an unknown part, and leave out those that a spec cannot carry."""
     kept = {}
     for flag, value in args.items():
@@ -150,7 +151,7 @@ def _readable(args: dict[str, Any], remarks: Remarks) -> dict[str, Any]:
     return kept
 
 
-def _nodes(args: dict[str, Any]) -> int:
+def _nodes(args: Args) -> int:
     """The nodes that the command implies."""
     nodes = whole(args.get("nnodes")) or 1
     replicas, local = whole(args.get("data-parallel-size")), whole(args.get("data-parallel-size-local"))
@@ -159,7 +160,7 @@ def _nodes(args: dict[str, Any]) -> int:
     return nodes if 1 <= nodes <= 4096 else 1
 
 
-def _without_secrets(flags: dict[str, Any], words: list[str]) -> tuple[dict[str, Any], tuple[str, ...]]:
+def _without_secrets(flags: Args, words: list[str]) -> tuple[Args, tuple[str, ...]]:
     given = {flag: flags[flag] for flag in VARIABLE_OF_FLAG if isinstance(flags.get(flag), str | list)}
     secrets = {one for value in given.values() for one in (value if isinstance(value, list) else [value])}
     hidden = {flag: [HIDDEN] if isinstance(value, list) else HIDDEN for flag, value in given.items()}

@@ -4,6 +4,7 @@ from typing import Any
 
 from launcher.backends.vllm.settings import section, whole
 from launcher.config.edit import merged
+from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.shape import LanguageShape
 
@@ -14,7 +15,7 @@ WITH_TEXT_CONFIG = ("qwen2_vl", "qwen2_5_vl", "llava", "mistral3", "kimi_vl", "k
 FIXED_DEPTH_KEYS = ("num_kv_shared_layers", "cross_attention_layers", "block_configs", "linear_attn_config")
 
 
-def rehearsal_args(launch: Launch) -> tuple[dict[str, Any], str]:
+def rehearsal_args(launch: Launch) -> tuple[Args, str]:
     """`engine.args` for a rehearsal, and what they mean in words."""
     args, shape = launch.args | {"load-format": "dummy"}, launch.language
     if not (shape and shape.layers) or "VLLM_PP_LAYER_PARTITION" in launch.spec.env:

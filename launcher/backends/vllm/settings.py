@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.platforms import CUDA
 
@@ -89,7 +90,7 @@ def takes_media(launch: Launch, *kinds: str) -> bool:
     return not launch.args.get("language-model-only") and any(count != 0 for count in counts)
 
 
-def copies_towers(args: dict[str, Any]) -> bool:
+def copies_towers(args: Args) -> bool:
     """Whether each rank holds whole media towers. The second flag is the earlier spelling."""
     return args.get("mm-encoder-tp-mode") == "data" or bool(
         args.get("enable-multimodal-encoder-data-parallel")

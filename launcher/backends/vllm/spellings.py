@@ -7,11 +7,11 @@ from launcher.backends.shared.flags import completions, option_of
 from launcher.config.aliases import VARIABLE_OF_FLAG, with_changes
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import to_config, to_spec
+from launcher.core.backend import Args
 from launcher.core.findings import Changes
 from launcher.core.launch import Launch
 from launcher.facts.flags import FlagTable, flag_table
 
-Args = dict[str, Any]
 PREFIX = "engine.args."
 SPECULATIVE = "speculative-config"
 # From create_engine_config and its helpers, in vllm/engine/arg_utils.py.

@@ -18,6 +18,7 @@ from launcher.backends.vllm_omni.stages import (
     replica_devices,
     settings_of,
 )
+from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.plan import Plan, Process, Rank, Role, Server
 from launcher.core.platforms import NPU
@@ -39,7 +40,7 @@ def plan(launch: Launch) -> Plan:
     return Plan((Role("server", (Process(0, argv, _env(launch, ranks)),), ranks, server),), files)
 
 
-def _flags(launch: Launch) -> dict[str, Any]:
+def _flags(launch: Launch) -> Args:
     spec, used = launch.spec, launch.parallel.used
     flags = {flag: used[axis] for axis, flag in FLAG_OF_AXIS.items() if axis in used}
     if spec.engine.offload in FLAG_OF_OFFLOAD:

@@ -10,6 +10,7 @@ from launcher.backends.vllm.reading import entry_point, read_with
 from launcher.backends.vllm_omni.deploy import DEPLOY_FILES
 from launcher.backends.vllm_omni.deploy_file import FILE_FLAGS, Deploy, load_deploy
 from launcher.config.edit import merged
+from launcher.core.backend import Args
 from launcher.core.command import Command, Reading
 from launcher.core.releases import within
 from launcher.core.secrets import is_secret
@@ -57,9 +58,7 @@ def read(command: Command, versions: dict[str, Version]) -> Reading:
     )
 
 
-def _deploy(
-    args: dict[str, Any], family: str, command: Command, release: Version, remarks: Remarks
-) -> Deploy:
+def _deploy(args: Args, family: str, command: Command, release: Version, remarks: Remarks) -> Deploy:
     """The file that the command names, whose flag then leaves `args`, or else the bundled one."""
     flags = [flag for flag in FILE_FLAGS if isinstance(args.get(flag), str)]
     if len(flags) > 1:

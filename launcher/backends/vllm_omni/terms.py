@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PurePath
-from typing import Any
+from typing import TypedDict
 
 from launcher.backends.vllm.settings import number, word
 from launcher.core.findings import Changes
@@ -65,7 +65,15 @@ def respelt_cache_backend(launch: Launch) -> list[Changes]:
     return [{"engine.args.cache-backend": name} for name in CACHE_BACKENDS if name.replace("_", "") == bare]
 
 
-def hsdp(launch: Launch) -> dict[str, Any]:
+class Hsdp(TypedDict):
+    clashing: str
+    without_those: list[Changes]
+    ranks: int
+    sizes: str
+    fits: bool
+
+
+def hsdp(launch: Launch) -> Hsdp:
     """The axes that it excludes, and its sizes against the ranks of the other degrees."""
     clashing = [
         axis

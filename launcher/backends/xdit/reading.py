@@ -14,6 +14,7 @@ from launcher.backends.xdit.starters import DEGREE, RUNNER, Start, start_of, who
 from launcher.config.aliases import KEY_OF_FLAG
 from launcher.config.edit import with_value
 from launcher.config.schema import kind_of
+from launcher.core.backend import Args
 from launcher.core.command import UNKNOWN, Command, PastedCommand, Reading
 from launcher.facts.flags import flag_table
 from launcher.recipes import family_by_name
@@ -89,7 +90,7 @@ def read(command: Command, versions: dict[str, Version]) -> Reading:
     )
 
 
-def _config(start: Start, args: dict[str, Any], xfuser: Version) -> dict[str, Any]:
+def _config(start: Start, args: Args, xfuser: Version) -> dict[str, Any]:
     """Move each flag that has a key, and a value that fits it, out of `args`."""
     path = args.pop("model") if isinstance(args.get("model"), str) else None
     path = None if path is None or UNKNOWN in PurePath(path).name else path
@@ -129,7 +130,7 @@ def _fits(key: str, value: Any) -> bool:
     return True
 
 
-def _processes(start: Start, flags: dict[str, Any]) -> int | None:
+def _processes(start: Start, flags: Args) -> int | None:
     """On each node."""
     if flags.get("use-ray"):
         return whole(str(flags.get("ray-world-size", 1))) or None
@@ -141,7 +142,7 @@ def _processes(start: Start, flags: dict[str, Any]) -> int | None:
     return ONE_PER_DEVICE if given in ("gpu", "auto") else whole(given or "1") or None
 
 
-def _problems(start: Start, positionals: list[str], flags: dict[str, Any], nodes: int | None) -> list[str]:
+def _problems(start: Start, positionals: list[str], flags: Args, nodes: int | None) -> list[str]:
     problems = [
         f"--{name} is {value}, so nothing would start"
         for name, value in start.options.items()

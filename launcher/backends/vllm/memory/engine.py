@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from launcher.backends.shared.flags import SIZE, size_of
 from launcher.backends.vllm.context import default_context
+from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.shape import LanguageShape
 from launcher.core.spec import Parallel
@@ -26,7 +26,7 @@ class Engine:
     launch: Launch
     shape: LanguageShape
     parallel: Parallel
-    args: dict[str, Any]  # by long flag
+    args: Args  # by long flag
     fraction: float | None
 
     @property

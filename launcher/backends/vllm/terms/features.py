@@ -1,6 +1,6 @@
 """Terms about the features that a launch turns on."""
 
-from typing import Any
+from typing import NamedTuple
 
 from launcher.backends.vllm.context import default_context
 from launcher.backends.vllm.settings import (
@@ -14,6 +14,7 @@ from launcher.backends.vllm.settings import (
 from launcher.backends.vllm.spellings import FIELD_OF_FLAG, given_twice
 from launcher.backends.vllm.support import lacks
 from launcher.backends.vllm.terms.model import reads_only_text
+from launcher.core.findings import Changes
 from launcher.core.launch import Launch
 
 MTP_CLASS = {
@@ -85,12 +86,18 @@ def api_servers(launch: Launch) -> int:
     return 1 if apart or launch.uses("vllm<0.15") else launch.parallel.dp
 
 
-def repeated_flag(launch: Launch) -> dict[str, Any]:
+class RepeatedFlag(NamedTuple):
+    flag: str
+    field: str
+    dropped: list[Changes]
+
+
+def repeated_flag(launch: Launch) -> RepeatedFlag | None:
     """The first flag that is also given as a field of a JSON flag, and the change that drops all such."""
     if not (flags := given_twice(launch.args, *NEVER_TWICE)):
-        return {}
+        return None
     dropped = {f"engine.args.{flag}": None for flag in flags}
-    return {"flag": flags[0], "field": FIELD_OF_FLAG[flags[0]], "dropped": [dropped]}
+    return RepeatedFlag(flags[0], FIELD_OF_FLAG[flags[0]], [dropped])
 
 
 def draft_lacks_pp(launch: Launch) -> bool:
@@ -103,13 +110,18 @@ def draft_lacks_pp(launch: Launch) -> bool:
     return lacks(launch, "pp", "DSparkDraftModel" if (method, kind) == ("dspark", "deepseek_v4") else name)
 
 
-def lora_ranks(launch: Launch) -> dict[str, Any]:
+class LoraRanks(NamedTuple):
+    listed: str
+    nearest: int | None
+
+
+def lora_ranks(launch: Launch) -> LoraRanks:
     """Those that the release has kernels for, and the nearest above the one that was asked for."""
     largest = 512 if launch.uses("vllm>=0.8") else 256 if launch.uses("vllm>=0.5.5") else 64
     ranks = [rank for rank in (8, 16, 32, 64, 128, 256, 320, 512) if rank <= largest]
     asked = number(launch, "max-lora-rank")
     nearest = None if asked is None else next((rank for rank in ranks if rank >= asked), largest)
-    return {"listed": ", ".join(map(str, ranks)), "nearest": nearest}
+    return LoraRanks(", ".join(map(str, ranks)), nearest)
 
 
 def redundant_experts(launch: Launch) -> dict[str, int]:

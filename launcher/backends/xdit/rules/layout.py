@@ -158,7 +158,7 @@ def prompts(launch: Launch) -> Iterator[Report]:
     """Data parallelism deals the prompts out to replicas.
 
     The runner refuses fewer prompts than replicas. The library gives each replica the share rounded up,
-    which can leave the last with an empty batch, and it paints a single prompt on every replica.
+    which can leave the last with an empty batch, and it generates a single prompt's image on every replica.
     """
     dp, given = launch.parallel.dp, len(launch.spec.prompts)
     if dp == 1 or given == 0 or is_ours(launch) or "dataset-path" in launch.args:
