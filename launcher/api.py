@@ -160,7 +160,7 @@ def _planned(
 ) -> tuple[list[Run], Policy]:
     policy, file = _policy(mode, options, RunOptions), options.get("prompt_file")
     request: Config = {"rehearse": True} if options.get("rehearse") else {}
-    if prompts := gather_prompts(list(options.get("prompts", ())), Path(file) if file else None):
+    if prompts := gather_prompts(list(options.get("prompts") or ()), Path(file) if file else None):
         request["prompts"] = prompts
     if (negative := options.get("negative_prompt")) is not None:
         request["negative_prompt"] = negative
@@ -169,8 +169,10 @@ def _planned(
 
 
 def _points(overrides: Sequence[str], options: Options, several: bool = False) -> Iterator[Point]:
+    if not all(isinstance(word, str) for word in overrides):
+        raise UsageError("each override is a string of its own. To pass a list of them, write *overrides")
     words = with_model_config(overrides, options.get("model_config"))
-    return expand(words, list(map(Path, options.get("config_dirs", ()))), several)
+    return expand(words, list(map(Path, options.get("config_dirs") or ())), several)
 
 
 def _policy(mode: Mode, options: Options, allowed: type) -> Policy:
@@ -180,7 +182,7 @@ def _policy(mode: Mode, options: Options, allowed: type) -> Policy:
             raise UsageError(f"there is no option {name}. {nearest(name, allowed.__annotations__)}")
         if name in ("ignore", "config_dirs", "prompts") and isinstance(value, str | Path):
             raise UsageError(f"{name} takes a list, even for one value")
-    codes = tuple(code.lower() for code in options.get("ignore", ()))
+    codes = tuple(code.lower() for code in options.get("ignore") or ())
     for code in codes:
         if code not in all_rules():
             raise UsageError(f"no rule has the code {code}. {nearest(code, all_rules())}")

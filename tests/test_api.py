@@ -40,8 +40,8 @@ def test_a_refusal_is_returned_with_a_fix_that_passes(tmp_path):
 def test_check_takes_text_words_or_a_file(form, tmp_path):
     text = "vllm serve deepseek-ai/DeepSeek-R1 -tp 3"
     (tmp_path / "a.sh").write_text(text)
-    command = {"text": text, "words": text.split(), "file": tmp_path / "a.sh"}[form]
-    (run,) = api.check(command, "platform=cuda")
+    command = {"text": text, "words": [*text.split()[:-1], 3], "file": tmp_path / "a.sh"}[form]
+    (run,) = api.check(command, "platform=cuda", ignore=None)
     assert (run.verdict, run.spec.parallel.tp) == ("reject", 3)
 
 
@@ -54,6 +54,7 @@ def test_layouts_come_best_first_and_pass():
     ("call", "message"),
     [
         (lambda: api.plan("model=fluz"), "flux"),
+        (lambda: api.plan(["model=flux"]), r"\*overrides"),
         (lambda: api.plan("model=flux", "backend=vlm"), "vllm"),
         (lambda: api.plan("model=flux", "image.seed=1,2"), "sweep|-m"),
         (lambda: api.plan("model=flux", ignor=["x"]), "ignore"),

@@ -94,11 +94,10 @@ class Backend:
 
     # Rules
     rule_modules: tuple[str, ...] = ()  # modules or packages with its rules
-    terms: Mapping[str, Term] = field(
-        default_factory=dict
-    )  # what its rule tables can name, beside the launch
+    terms: Mapping[str, Term] = field(default_factory=dict)  # values that its rule tables can name
     settings: Callable[[Args], Args] = lambda args: args  # the flags, each under all of its spellings
-    as_spelt: Callable[[Changes, Args], Changes] = lambda changes, args: changes  # and back again
+    # Rewrites a fix's changes to use the spelling of each flag that the launch has.
+    as_spelt: Callable[[Changes, Args], Changes] = lambda changes, args: changes
     unused_settings: Callable[[Launch], Iterable[Report]] = lambda launch: ()
     # Packages that do not come with the engine, each with the setting that needs it.
     optional_packages: Callable[[Launch], Iterable[tuple[str, str]]] = lambda launch: ()
@@ -106,7 +105,7 @@ class Backend:
     # Memory. None stands for too little being known.
     memory: Callable[[Launch], Memory | None] = lambda launch: None
     host_memory: Callable[[Launch], Size | None] = lambda launch: None  # weights and caches, on one node
-    # Changes that may make a launch fit, the least drastic first: any, and those on the same devices.
+    # Changes that may make a launch fit, mildest first. `smaller_cache` keeps the same devices.
     remedies: Callable[[Launch, Demand], list[Changes]] = lambda launch, demand: []
     smaller_cache: Callable[[Launch, Demand], list[Changes]] = lambda launch, demand: []
 

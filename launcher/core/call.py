@@ -21,7 +21,7 @@ def cached_for_call(function: F) -> F:
 
 @contextmanager
 def one_call() -> Iterator[None]:
-    """Inside another, it does nothing. No usage error leaves it with a secret in its text."""
+    """Wrap one API call: clear the per-call caches, and hide secrets in a UsageError. Safe to nest."""
     if MET.get() is not None:
         yield
         return

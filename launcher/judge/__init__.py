@@ -34,7 +34,7 @@ def judge(case: Case, policy: Policy) -> Judgement:
 
 
 def _weighed(case: Case, launch: Launch, known: Setting | None = None) -> tuple[Reports, Setting]:
-    """The reports, with no error that rests on an assumption, and the other facts that show it."""
+    """Run the rules. Errors that other guesses would clear become warnings; give those guesses too."""
     found = list(reports_of(launch))
     if launch.pasted is None or known == ():
         return found, ()
@@ -44,7 +44,7 @@ def _weighed(case: Case, launch: Launch, known: Setting | None = None) -> tuple[
 
 
 def _tried(case: Case, setting: Setting, words: Iterable[str], mode: Mode) -> Outcome:
-    """A search for each fix would take too long, so it gets only the setting that the launch needed."""
+    """Judge the case with a fix's overrides. For speed, reuse the original launch's guesses."""
     changed = case.followed_by(words)
     launch = launch_of(changed, mode)
     return Outcome(launch, _weighed(changed, launch, setting)[0])

@@ -47,7 +47,7 @@ class Case:
     typed: frozenset[str] | None = None  # the keys that the command line sets; None for a record
     varied: frozenset[str] = frozenset()  # the keys and groups that a sweep varies
     stated: frozenset[str] = frozenset()  # the keys that the config sets, even to their defaults
-    # The point that gave the case, and the way from a point to a case. A fix is tried by that way.
+    # The config point and the function that built this case. `followed_by` reuses them to try a fix.
     source: "tuple[Point, Callable[[Point], Case]] | None" = field(default=None, repr=False, compare=False)
 
     @property

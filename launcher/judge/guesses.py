@@ -24,7 +24,8 @@ from launcher.facts.versions import ASSUMABLE
 from launcher.judge.catalogue import reports_of, rules_for
 from launcher.rules.base import Rule
 
-# Older ones would excuse by silence: few rules were read against them, and Omni's stages ignored the flags.
+# The releases to try in place of an assumed one. Older ones would pass for the wrong reason:
+# few rules cover them, and Omni's stages ignored the flags.
 USUAL_RELEASES = {
     "vllm": "vllm>=0.10.2",
     "vllm_ascend": "vllm_ascend>=0.10.2rc1",
@@ -34,7 +35,7 @@ USUAL_RELEASES = {
 OLDEST_USUAL_CHIP = 7.5
 # A command with a flag of long ago may be meant for any release.
 SIGNS_OF_AGE = {"flag-removed", "flag-malformed"}
-# These have looked at every release already, or at none.
+# No guess clears these errors: their rules already try every release, or do not depend on one.
 SETTLED = {"flag-unknown", "flag-malformed", "command-invalid"}
 LARGEST_NODE, MAX_COUNT = 16, 4096
 WEIGHTS = "model.config"
@@ -79,7 +80,7 @@ class Doubt:
             if cleared == errors:
                 break
         best = max(kinder, key=lambda pair: len(pair[1]))
-        # Where each setting mends another error, no error is more at fault than the rest.
+        # If the best setting misses an error that another one clears, lower no error at all.
         return best if all(cleared <= best[1] for _, cleared in kinder) else kinder[0]
 
     def _launch_in(self, setting: Setting) -> Launch:
@@ -96,7 +97,7 @@ class Doubt:
 
 
 def _failing(launch: Launch, rules: Iterable[Rule]) -> set[str]:
-    """A release from before the model knows nothing against it, so that counts as a failure too."""
+    """The codes of the errors. Except on NPUs, a release that does not know the model also fails."""
     return {
         code
         for code, report in reports_of(launch, rules)

@@ -24,4 +24,6 @@ def script_from(given: "str | Sequence[str] | Path | Script") -> Script:
         return given
     if isinstance(given, Path):
         return Script(str(given), read_script(read_text(given), given.parent, given.name))
-    return Script("the command", read_argv([given] if isinstance(given, str) else list(given), Path()))
+    return Script(
+        "the command", read_argv([given] if isinstance(given, str) else list(map(str, given)), Path())
+    )

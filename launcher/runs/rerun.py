@@ -63,7 +63,7 @@ def finish(folder: Path, mode: Mode, stop: StopRequest, observer: Observer) -> S
 def _what_is_left(
     number: int, record: Record, listed: Record, policy: Policy, observer: Observer
 ) -> Run | Record:
-    """The run to do, or the record where there is none."""
+    """A new Run if the point must be redone; its record if it is done, queued or no longer valid."""
     if record.get("in_queue"):
         observer.say(f"point {number} is left alone: its Slurm job is still queued or running")
         return record

@@ -150,7 +150,7 @@ def planned(judgement: Judgement) -> Run:
 @dataclass(frozen=True)
 class SweepResult:
     runs: list[Run]  # the points that were judged. After a rerun, only those that were left to do
-    entries: list[Record]  # every point, as `--json` gives it
+    entries: list[Record] = field(repr=False)  # every point, as `--json` gives it
     strict: bool
     dir: str | None = None  # None where nothing was started
 

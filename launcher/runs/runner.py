@@ -37,7 +37,7 @@ WORKING_PHASES = {"warming up", "generating", "comparing", "measuring"}
 
 @dataclass
 class Runner:
-    """Runs differ only in their request, and have their folders. The engine starts in the first one's."""
+    """Does runs that differ only in their request on one engine, started in the first run's folder."""
 
     runs: list[Run]
     policy: Policy
@@ -63,7 +63,7 @@ class Runner:
             worked = self.watch is not None and bool(
                 WORKING_PHASES & {self.watch.phase, *self.watch.phase_seconds}
             )
-            # A fault while loading would meet them all; a later one is the running request's alone.
+            # A failure while loading fails every run. A later one fails only the run in progress.
             self._end(self._unfinished()[:1] if worked else self._unfinished(), "failed", problem)
         finally:
             self.observer.engine_ended(self.engine)

@@ -26,7 +26,7 @@ def plan_launch(launch: Launch) -> Plan:
 
 
 def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
-    """What could not be found again is not left running."""
+    """Submit the plan and save its handle. If saving fails, stop the job: nothing could find it later."""
     scheduler = scheduler_named(launch.spec.scheduler)
     submission = scheduler.submit(launch, plan, folder)
     try:

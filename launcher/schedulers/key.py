@@ -12,7 +12,7 @@ from launcher.core.secrets import KEY_FILE, KEY_VARIABLE, remember
 
 def generates_key(launch: Launch) -> bool:
     spec = launch.spec
-    return spec.scheduler == "slurm" and spec.serve.key == "auto" and not launch.key
+    return not (spec.is_local or spec.in_pod) and spec.serve.key == "auto" and not launch.key
 
 
 def server_key(launch: Launch, folder: Path) -> str | None:

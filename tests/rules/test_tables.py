@@ -148,6 +148,7 @@ def test_a_rule_says_where_it_holds_and_comes_from(code):
     assert set(rule.backends) <= set(backend_names())
     assert not rule.versions or release_range(rule.versions)
     assert rule.kind == "own" or rule.source
+    assert not REFERENCE.search(rule.explanation), "a message with {...} needs an explanation of its own"
 
 
 def texts_in(node):
@@ -194,3 +195,13 @@ def test_a_mirror_only_warns_past_the_last_release_that_was_read(release, severi
 def test_our_own_rules_refuse_on_any_release(flags, code):
     script = f"vllm serve deepseek-ai/DeepSeek-R1 {flags}"
     assert code in codes(check(script, "platform=cuda platform.device=H200 versions.vllm=0.60.0"))
+
+
+def test_the_guides_example_is_a_valid_rule():
+    guide = (TABLES.parent.parent / "docs/architecture.md").read_text(encoding="utf-8")
+    shared = yaml.safe_load(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
+    (entry,) = shared.pop("rules")
+    rule = _rule(shared | entry)
+    validate(rule)
+    (report,) = rule.check(check("vllm serve MODEL -tp 2 --enable-lora").launch)
+    assert report.message == "LoRA cannot be split over tp 2"

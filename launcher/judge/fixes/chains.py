@@ -40,7 +40,7 @@ class Chains:
 
     @cached_property
     def away(self) -> Search:
-        """On other hardware, so this machine has no say."""
+        """The search on other hardware. It judges as a dry run does, to leave out this machine."""
         mode = self.start.launch.mode
         return self._search("dry-run" if mode == "run" else mode, may_grow=False)
 
@@ -61,7 +61,7 @@ class Chains:
 
     @cached_property
     def _remedy(self) -> Chain | None:
-        """One for all that refuses the launch, so that the findings' overrides agree."""
+        """One chain of changes that clears every refusal, so that all findings offer the same fix."""
         search = self.here
         if not (obstacles := search.obstacles(self.start)):
             return ()

@@ -31,7 +31,7 @@ def more_devices(launch: Launch) -> Iterator[Changes]:
 
 
 def larger_parts(launch: Launch) -> Iterator[Changes]:
-    """As many of a part that has at least the memory, and may have newer number formats."""
+    """Changes to another device type with at least as much memory, keeping the device count."""
     device, platform = launch.hardware.device, launch.spec.platform
     corrections = [name for name in ("memory_gib", "capability", "formats") if getattr(platform, name)]
     count = {} if platform.devices else {"platform.devices": max(len(launch.hardware.ids), 1)}

@@ -66,7 +66,7 @@ class Search:
     tried: Callable[[Iterable[str], Mode], Outcome]  # the launch with more overrides
     refuses: Callable[[str, Report], bool]
     may_grow: bool  # whether an option may ask for more devices or nodes
-    weight: int = 1  # of one trial
+    weight: int = 1  # how much a trial counts towards TRIALS_IN_ALL
     trials: int = 0
     _known: dict[tuple[str, ...], Outcome | None] = field(default_factory=dict)
 

@@ -61,7 +61,7 @@ def _picture_seconds(launch: Launch, shape: DiffusionShape) -> float:
     """For one step."""
     parallel, spec = launch.parallel, launch.spec
     tokens, width = spec.image.height * spec.image.width / 256 + TEXT_TOKENS, shape.heads * shape.head_dim
-    # Each token meets 12 squares of weights in a block, and every other token in attention.
+    # FLOPs per token and block: 2 x 12 x width^2 for the weights, 4 x tokens x width for attention.
     alone = shape.blocks * tokens * width * (24 * width + 4 * tokens)
     alone /= launch.hardware.device.tflops * 1e12 * EFFICIENCY
     divided = traits_of(launch).tp_speeds_up(shape)

@@ -94,7 +94,7 @@ def tiers(spec: RunSpec, base: Launch, may_offload: bool) -> Iterator[list[Trial
 
 
 def passing(groups: Iterable[list[Trial]], passes: Callable[[Trial], bool]) -> list[Trial]:
-    """Best first, of the first group in which a layout likely fits, or else of the first that has any."""
+    """The passing layouts of one group, best first. Prefer the first group with memory to spare."""
     tight: list[Trial] = []
     for trials in groups:
         found = sorted((t for t in trials if not t.overflows and passes(t)), key=lambda trial: trial.order)

@@ -83,7 +83,7 @@ class Watchdog:
         return self.resting
 
     def _is_excused(self) -> bool:
-        """Whether it rests, or has worked for someone else."""
+        """Whether the server is asleep or paused, or its work counters have moved since the last look."""
         before, self.work = self.work, self.client.work_so_far() or self.work
         return self.work != before or self._is_resting()
 

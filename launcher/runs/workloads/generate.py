@@ -16,7 +16,7 @@ from launcher.runs.serving.probes import Probe
 from launcher.runs.watch import Watch, in_background
 from launcher.runs.workloads.base import ReadyServer
 
-# Without text.max_tokens an answer has the rest of the context, but for a long context.
+# Without text.max_tokens, an answer may fill the rest of the context, up to this many tokens.
 MOST_TOKENS = 32768
 ENDLESS_TOKENS = 256  # for a base model or dummy weights, which have no reason to stop
 # The engine ends an answer that has said the same 32 to 512 tokens eight times in a row.

@@ -4,7 +4,7 @@ from launcher.runs.run import Run
 from launcher.runs.serving.watchdog import Unresponsive, Watchdog
 from launcher.runs.workloads.base import ReadyServer
 
-# Between rounds. /health stays 200 when another node has died, so those are asked more often.
+# Seconds between checks. Fewer with several nodes, since /health stays 200 when another node dies.
 ONE_NODE_SECONDS, SEVERAL_NODES_SECONDS, TROUBLED_SECONDS = 30, 2, 2
 
 

@@ -78,7 +78,7 @@ class LocalJob:
 
 
 def guardian_of(handle: Handle) -> psutil.Process | None:
-    """While it lives. Never a process that only has its id."""
+    """The handle's guardian process, or None if it has ended or another process has reused its id."""
     with suppress(psutil.Error):
         process = psutil.Process(int(handle.id))
         # Start times shift a little when the clock is set.

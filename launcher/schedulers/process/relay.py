@@ -11,7 +11,7 @@ from launcher.core.secrets import scrub_log
 
 Event = dict[str, Any]
 EVENT_START = re.compile(r"@launch (?=\{)")
-# The launcher acts on these and no user's text is in them, so a secret there is a mere likeness.
+# Never redacted: the launcher needs these fields intact, and they hold no text from the user.
 PROTOCOL_FIELDS = ("event", "name", "path")
 LONGEST_LINE = 2**20
 
