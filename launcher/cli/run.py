@@ -28,7 +28,7 @@ def command(
         bool, typer.Option("--dry-run", help="Check and show the plan; start nothing.")
     ] = False,
     multirun: Annotated[
-        bool, typer.Option("-m", "--multirun", help="SweepResult, as in parallel=usp2,ring2.")
+        bool, typer.Option("-m", "--multirun", help="Sweep, as in parallel=usp2,ring2.")
     ] = False,
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Run the layout on a miniature model.")
