@@ -9,7 +9,7 @@ from launcher.cli.options import Json
 from launcher.cli.show.console import out, print_json
 from launcher.cli.show.diagnosis import diagnosis_view
 from launcher.diagnose import diagnose
-from launcher.schedulers.interface import LOG_FILE
+from launcher.schedulers import LOG_FILE
 
 
 def command(

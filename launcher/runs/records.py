@@ -24,8 +24,8 @@ from launcher.core.launch import Mode
 from launcher.core.secrets import HIDDEN, KEY_VARIABLE
 from launcher.judge import Judgement, Policy
 from launcher.runs.run import Choices, Entry, Record, Run
-from launcher.schedulers import handle_in, scheduler_named
-from launcher.schedulers.interface import LOG_FILE
+from launcher.schedulers import LOG_FILE
+from launcher.schedulers.dispatch import handle_in, scheduler_named
 
 FORMAT = 1
 RUN_RECORD = "run.json"

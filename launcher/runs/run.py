@@ -13,7 +13,7 @@ from launcher.core.memory import Memory
 from launcher.core.plan import Plan
 from launcher.core.spec import RunSpec
 from launcher.judge.case import Judgement, Policy
-from launcher.schedulers import plan_launch
+from launcher.schedulers.dispatch import plan_launch
 
 if TYPE_CHECKING:
     from launcher.diagnose import LogFinding

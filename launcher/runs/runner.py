@@ -24,8 +24,9 @@ from launcher.runs.records import new_folder, owning, parent_of, write_run
 from launcher.runs.run import Run
 from launcher.runs.signals import Interrupted, StopRequest
 from launcher.runs.watch import TICK_SECONDS, Watch, in_background
-from launcher.schedulers import plan_launch, submit
-from launcher.schedulers.interface import LOG_FILE, Job
+from launcher.schedulers import LOG_FILE
+from launcher.schedulers.dispatch import plan_launch, submit
+from launcher.schedulers.interface import Job
 from launcher.schedulers.process.grace import drain_seconds
 
 if TYPE_CHECKING:

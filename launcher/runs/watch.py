@@ -13,7 +13,8 @@ from launcher.core.errors import RunError
 from launcher.core.launch import Launch
 from launcher.runs.observer import Observer
 from launcher.runs.signals import Interrupted, StopRequest
-from launcher.schedulers.interface import LOG_FILE, Job
+from launcher.schedulers import LOG_FILE
+from launcher.schedulers.interface import Job
 from launcher.schedulers.process.relay import Event, find_event
 
 T = TypeVar("T")

@@ -9,7 +9,6 @@ from launcher.core.launch import Launch
 from launcher.core.plan import Plan
 from launcher.core.spec import SchedulerName
 
-LOG_FILE = "log.txt"
 # "unknown" is for a scheduler that keeps no account: of a process that has gone, or of manifests.
 State = Literal["planned", "running", "succeeded", "failed", "interrupted", "unknown"]
 

@@ -10,7 +10,7 @@ from command_line import until
 from engines.loopback_cluster import Launched, slurm_cluster
 
 from launcher.runs.records import read_run
-from launcher.schedulers import handle_in
+from launcher.schedulers.dispatch import handle_in
 
 FLUX = ("model=flux", "platform=cpu", "scheduler=slurm", "--rehearse")
 TWO_NODES = (*FLUX, "platform.nodes=2", "parallel=usp2")

@@ -13,7 +13,7 @@ from launcher.core.secrets import HIDDEN
 from launcher.pasted import launches_in
 from launcher.pasted.importing import imported, other_commands
 from launcher.pasted.shell import read_script
-from launcher.schedulers import plan_launch
+from launcher.schedulers.dispatch import plan_launch
 
 IMAGE = "vllm/vllm-openai:v0.30.0"
 ASCEND = "quay.io/ascend/vllm-ascend:v0.23.0"

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from launcher import api
 from launcher.core.errors import RunError
-from launcher.schedulers import handle_in, scheduler_named, submit
+from launcher.schedulers.dispatch import handle_in, scheduler_named, submit
 from launcher.schedulers.interface import Handle
 
 SLURM = pytest.param("slurm", marks=pytest.mark.engines)
@@ -21,7 +21,7 @@ KEY = "a-key-that-must-not-be-seen"
 FROM_ANOTHER_PROCESS = """
 import sys
 from pathlib import Path
-from launcher.schedulers import handle_in, scheduler_named
+from launcher.schedulers.dispatch import handle_in, scheduler_named
 folder = Path(sys.argv[2])
 handle = handle_in(folder)
 print(getattr(scheduler_named(handle.scheduler), sys.argv[1])(handle, folder))

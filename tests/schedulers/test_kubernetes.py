@@ -13,7 +13,7 @@ import yaml
 from helpers import codes, dry
 
 from launcher.core.tables import PACKAGE
-from launcher.schedulers import plan_launch, submit
+from launcher.schedulers.dispatch import plan_launch, submit
 
 AWKWARD = 'it\'s "so" $(HOME) $$ `id` %s @HEAD@\n  ---\n狐狸\x85\u2028\U0001f98a '
 R1 = "model=deepseek-r1 platform=npu platform.nodes=2 parallel=dp4_tp4_ep"

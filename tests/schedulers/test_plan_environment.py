@@ -5,7 +5,7 @@ import os
 import pytest
 from helpers import dry
 
-from launcher.schedulers import plan_launch
+from launcher.schedulers.dispatch import plan_launch
 
 BACKENDS = ["model=flux", "model=sd3 backend=xdit", "model=smollm2", "model=qwen3-omni"]
 READY = "VLLM_ENGINE_READY_TIMEOUT_S"

@@ -11,7 +11,8 @@ from helpers import dry
 from launcher.core.errors import RunError
 from launcher.core.plan import ADDRESS, HEAD, INTERFACE
 from launcher.core.spec import Cluster
-from launcher.schedulers import node, plan_launch
+from launcher.schedulers import node
+from launcher.schedulers.dispatch import plan_launch
 from launcher.schedulers.local import on_this_node
 
 AWKWARD = 'it\'s "so" $HOME $(touch hacked) `id` %j \\ @HEAD@\n#SBATCH --bad 狐狸'

@@ -6,7 +6,7 @@ import pytest
 from helpers import codes, dry
 
 from launcher.core.errors import RunError
-from launcher.schedulers import plan_launch
+from launcher.schedulers.dispatch import plan_launch
 from launcher.schedulers.slurm import share
 from launcher.schedulers.slurm.job import job_env
 

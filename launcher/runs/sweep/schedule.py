@@ -15,7 +15,7 @@ from launcher.runs.observer import Observer
 from launcher.runs.run import Run
 from launcher.runs.runner import Runner
 from launcher.runs.signals import StopRequest
-from launcher.schedulers import plan_launch
+from launcher.schedulers.dispatch import plan_launch
 
 MOST_AT_ONCE = 64
 

@@ -18,7 +18,7 @@ from launcher.runs.run import Run
 from launcher.runs.serving.client import Client
 from launcher.runs.watch import Watch, touched_at
 from launcher.runs.workloads.base import ReadyServer
-from launcher.schedulers.interface import LOG_FILE
+from launcher.schedulers import LOG_FILE
 from launcher.schedulers.process.job import LocalJob
 
 MARKER = re.compile(r"@[A-Z_]+@")

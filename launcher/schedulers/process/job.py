@@ -13,7 +13,8 @@ import psutil
 
 from launcher.core.plan import Process
 from launcher.core.secrets import child_env
-from launcher.schedulers.interface import LOG_FILE, Handle
+from launcher.schedulers import LOG_FILE
+from launcher.schedulers.interface import Handle
 from launcher.schedulers.process.guardian import HURRY, end, is_alive
 
 GUARDIAN = "launcher.schedulers.process.guardian"

@@ -10,7 +10,7 @@ from itertools import pairwise
 import psutil
 
 from launcher.facts.ports import claim_port, sockets_on
-from launcher.schedulers.interface import LOG_FILE
+from launcher.schedulers import LOG_FILE
 from launcher.schedulers.process.relay import announce
 
 BUSY_BYTES = 2**16  # between two looks

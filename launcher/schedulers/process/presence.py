@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from launcher.core.plan import Process
-from launcher.schedulers.interface import LOG_FILE
+from launcher.schedulers import LOG_FILE
 from launcher.schedulers.placed import rendezvous_port
 from launcher.schedulers.process.grace import head_start
 from launcher.schedulers.process.job import LocalJob

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from launcher.core.launch import Launch
 from launcher.core.plan import HEAD, Plan, Process
 from launcher.core.secrets import KEY_FILE, KEY_VARIABLE
-from launcher.schedulers.interface import LOG_FILE, Handle, Submission
+from launcher.schedulers import LOG_FILE
+from launcher.schedulers.interface import Handle, Submission
 from launcher.schedulers.key import generates_key, kept_key
 from launcher.schedulers.node import is_loopback
 from launcher.schedulers.placed import (

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from launcher.core.errors import RunError
 from launcher.core.plan import Plan
 from launcher.core.secrets import Secrets, child_env, scrub
-from launcher.schedulers.interface import LOG_FILE
+from launcher.schedulers import LOG_FILE
 from launcher.schedulers.slurm.options import DRAIN_SIGNAL
 from launcher.schedulers.slurm.status import (
     ACTIVE,

@@ -9,7 +9,7 @@ from launcher.core.launch import Launch
 from launcher.core.plan import Plan
 from launcher.facts.gres import slurm_options
 from launcher.memory.host import host_gib
-from launcher.schedulers.interface import LOG_FILE
+from launcher.schedulers import LOG_FILE
 from launcher.schedulers.placed import devices_per_node
 from launcher.schedulers.process.grace import drain_seconds, stop_grace
 
