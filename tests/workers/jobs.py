@@ -46,7 +46,7 @@ def torchrun(processes, *arguments, python=sys.executable, cwd=None, env=None):
 
 def run_together(processes, folders, worker="run_diffusers", **options):
     result = torchrun(processes, Path(__file__).with_name("many_jobs.py"), worker, *folders, **options)
-    assert result.returncode == 0, result.stderr[-6000:]
+    assert result.returncode == 0, result.stderr  # Whole: the rank that failed first is at the top.
 
 
 def events_in(text, kind):
