@@ -81,8 +81,10 @@ def _bounds(text: str) -> list[tuple[str, float]]:
 def value_of(given: Any, launch: Launch) -> Any:
     """A whole "{path}" stands for the value there, and "{path*path}" for a product."""
     found = isinstance(given, str) and REFERENCE.fullmatch(given)
-    if not found or "*" not in found[1]:
-        return look_up(launch, found[1]) if found else given
+    if not found:
+        return given
+    if "*" not in found[1]:
+        return look_up(launch, found[1])
     return prod(int(part) if part.isdecimal() else look_up(launch, part) for part in found[1].split("*"))
 
 

@@ -86,7 +86,7 @@ def negative_prompt_count(launch: Launch) -> int:
 def shard_options(launch: Launch) -> list[Changes]:
     """Layouts in which --fully_shard_degree divides the ranks."""
     degree, parallel = count(launch.args, "fully-shard-degree") or 1, launch.parallel
-    more = [{"parallel.ulysses": parallel.ulysses * degree // parallel.world}] * (
-        degree % parallel.world == 0
-    )
-    return more + [{"engine.args.fully-shard-degree": n} for n in divisors(parallel.world, degree)]
+    options: list[Changes] = [{"engine.args.fully-shard-degree": n} for n in divisors(parallel.world, degree)]
+    if degree % parallel.world:
+        return options
+    return [{"parallel.ulysses": parallel.ulysses * degree // parallel.world}, *options]

@@ -60,13 +60,9 @@ class Engine:
     def number(self, flag: str) -> float | None:
         """A flag's value, which may carry one of vLLM's units, as in 32k or 10G."""
         text = str(self.args.get(flag))
-        return (
-            float(text)
-            if re.fullmatch(r"\d{1,15}(\.\d+)?", text)
-            else size_of(text)
-            if SIZE.fullmatch(text)
-            else None
-        )
+        if SIZE.fullmatch(text):
+            return size_of(text)
+        return float(text) if re.fullmatch(r"\d{1,15}(\.\d+)?", text) else None
 
     def stated(self, *keys: str) -> int:
         """A number from the model's config, or 0."""
