@@ -5,7 +5,7 @@ from pathlib import Path
 
 from launcher.core.errors import UsageError
 from launcher.diagnose.causes import LogFinding, find_causes
-from launcher.diagnose.known import Signature, signatures
+from launcher.facts.failures import Signature, signatures
 
 __all__ = ["LogFinding", "Signature", "diagnose", "signatures"]
 

@@ -9,9 +9,9 @@ from typing import BinaryIO, NamedTuple, get_args
 from msgspec import Struct
 
 from launcher.core.findings import Severity
-from launcher.diagnose.known import Role, Signature, all_signatures, signature_of
 from launcher.diagnose.lines import presentable, rank_of
 from launcher.diagnose.scan import Hit, hits
+from launcher.facts.failures import Role, Signature, all_signatures, signature_of
 
 MOST_KEPT = 50  # different errors in each role
 MOST_SHOWN = 8

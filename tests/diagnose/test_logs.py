@@ -14,7 +14,7 @@ from launcher.config.compose import config_of, expand
 from launcher.config.schema import to_spec
 from launcher.diagnose import diagnose, scan, signatures
 from launcher.diagnose.causes import find_causes
-from launcher.diagnose.known import all_signatures
+from launcher.facts.failures import all_signatures
 from launcher.judge.catalogue import all_rules
 
 LOGS = Path(__file__).parent / "logs"
