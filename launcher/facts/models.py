@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from launcher.core.errors import UsageError
 from launcher.core.secrets import Secrets
 from launcher.core.shape import LanguageShape, ModelFacts, Quantization
-from launcher.core.spec import RunSpec
+from launcher.core.spec import Engine, Model, RunSpec
 from launcher.core.tables import CONF, TABLES, table
 from launcher.facts import folders, quantization
 from launcher.facts.diffusion import COMPANIONS_GIB, diffusion_family, diffusion_shape, is_diffusion
@@ -36,6 +36,14 @@ def find_model(spec: RunSpec, secrets: Secrets | None = None, modelscope: bool =
     language = _quantized(facts.language, spec, by_name=facts.stored_gib is None)
     stages = facts.stages | {"thinker": language} if facts.stages else {}
     return replace(facts, language=language, stages=stages)
+
+
+def find_companion(
+    path: str, revision: str | None, spec: RunSpec, secrets: Secrets | None, modelscope: bool
+) -> ModelFacts:
+    """A second model of the launch, such as a draft. The flags that change the first do not reach it."""
+    engine = Engine(args={"revision": revision} if revision else {})
+    return find_model(replace(spec, model=Model(path=path), engine=engine), secrets, modelscope)
 
 
 def _find(spec: RunSpec, secrets: Secrets | None, modelscope: bool) -> ModelFacts:

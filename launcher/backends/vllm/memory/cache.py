@@ -28,6 +28,9 @@ class Cache(NamedTuple):
     windowed: float = 0
     window: int = 0
 
+    def plus(self, full: float) -> "Cache":
+        return self._replace(full=self.full + full)
+
     def bytes_for(self, tokens: int) -> float:
         return self.full * tokens + self.windowed * min(tokens, self.window)
 

@@ -28,6 +28,11 @@ class Engine:
     parallel: Parallel
     args: Args  # by long flag
     fraction: float | None
+    own_path: str | None = None  # of a draft, which is not the launch's model
+
+    @property
+    def path(self) -> str:
+        return self.own_path or self.launch.spec.model.path or ""
 
     @property
     def kind(self) -> str:

@@ -7,7 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from launcher.backends.vllm.context import allowed_context
+from launcher.backends.vllm.memory.adapters import adapters_gib
 from launcher.backends.vllm.memory.cache import Cache, kv_cache
+from launcher.backends.vllm.memory.draft import DraftMemory, draft_memory
 from launcher.backends.vllm.memory.engine import FIT_WORDS, Engine
 from launcher.backends.vllm.memory.weights import weights_gib
 from launcher.backends.vllm.settings import prefills_whole
@@ -49,9 +51,10 @@ def engine_memory(engine: Engine) -> Memory | None:
         return None
     if launch.spec.rehearse:
         engine = _rehearsed(engine)
-    weights, copies = _resident(engine), launch.ranks_sharing_memory
+    draft = draft_memory(engine)
+    weights, copies = _resident(engine) | _attached(engine, draft), launch.ranks_sharing_memory
     batch_tokens, working = _working(engine)
-    likely, least = kv_cache(engine, batch_tokens)
+    likely, least = map(Cache.plus, kv_cache(engine, batch_tokens), draft.cache)
     context, limit = engine.context, _cache_limit(engine)
     # A cache of fixed size takes the place of the fraction.
     share = 1.0 if limit else memory_fraction(launch, engine.fraction)
@@ -83,7 +86,7 @@ def engine_memory(engine: Engine) -> Memory | None:
         capacity,
         likely.full + likely.windowed or None,
         longest,
-        tuple(_assumptions(engine, demand, likely, batch_tokens)),
+        (*_assumptions(engine, demand, likely, batch_tokens), *filter(None, [draft.assumption])),
         capacity and round(capacity * share, 3),
         None if tokens is None else int(tokens),
         components.get("experts", 0.0),
@@ -135,6 +138,12 @@ def _resident(engine: Engine) -> dict[str, Size]:
     moved = engine.number("cpu-offload-gb") or 0
     kept = Size(max(0, likely - moved) / (likely or 1), max(0, floor - moved) / (least or 1))
     return {name: Size(size.likely * kept.likely, size.least * kept.least) for name, size in weights.items()}
+
+
+def _attached(engine: Engine, draft: DraftMemory) -> dict[str, Size]:
+    """What is loaded beside the model's own weights. Offloading may take the draft's layers too."""
+    least = 0 if engine.number("cpu-offload-gb") else draft.weights.least
+    return {"adapters": adapters_gib(engine), "draft": Size(draft.weights.likely, least)}
 
 
 def _working(engine: Engine) -> tuple[int, Size]:

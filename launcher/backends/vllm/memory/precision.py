@@ -27,7 +27,7 @@ FEWEST_BITS = 1.5
 def weight_bytes(engine: Engine, part: str) -> Size:
     """For one weight of the attention, the dense or shared feed-forward, or the experts."""
     plain, found = engine.element_bytes, engine.shape.quantization
-    name = engine.launch.spec.model.path or ""
+    name = engine.path
     if found is None:
         last = PurePath(name).name
         likely = 0.55 if NARROW_NAME.search(last) else 1 if QUANTISED_NAME.search(last) else plain
@@ -70,7 +70,7 @@ def cache_bytes(engine: Engine) -> Size:
         return Size(1, 1)
     if asked != "auto":
         return Size(0.55, 0.25)
-    found, name = engine.shape.quantization, engine.launch.spec.model.path or ""
+    found, name = engine.shape.quantization, engine.path
     config = found.config | section(found.config, "quantization") if found else {}
     if config.get("kv_cache_scheme") or config.get("kv_cache_quant_algo") or re.search(r"(?i)a\d+c8", name):
         return Size(1, 0.5)

@@ -38,13 +38,12 @@ def weights_gib(engine: Engine) -> dict[str, Size]:
         counts |= {"shared": Size(shared, shared), "experts": Size(*(one * n for n in _experts_held(engine)))}
 
     fullest, average = engine.layer_share()
-    drafted = 1 + _draft_layers(engine) / (layers or 1)
     sure = 1 if engine.familiar else UNFAMILIAR_SHARE
     parts = {}
     for part, number in counts.items():
         each = weight_bytes(engine, part)
         parts[part] = Size(
-            number.likely * each.likely * fullest * drafted / GIB,
+            number.likely * each.likely * fullest / GIB,
             number.least * each.least * average * sure / GIB,
         )
     table = (shape.vocab or 0) * hidden / parallel.tp * engine.element_bytes / GIB
@@ -113,11 +112,6 @@ def _experts_held(engine: Engine) -> Size:
     spare = count(section(engine.args, "eplb-config"), "num_redundant_experts")
     spare = spare or count(engine.args, "num-redundant-experts") or 0
     return Size(ceil((total + spare) / ranks) if parallel.ep else total / ranks, total / ranks)
-
-
-def _draft_layers(engine: Engine) -> int:
-    method = str(section(engine.args, "speculative-config").get("method"))
-    return engine.stated("num_nextn_predict_layers", "mtp_num_hidden_layers") if "mtp" in method else 0
 
 
 def towers_gib(engine: Engine, *towers: Tower | None) -> float:
