@@ -1,12 +1,17 @@
 # What `launch diagnose` knows. The first entry whose pattern is found in a line decides, so the
 # particular come before the general. Patterns see a line without its rank, time and level,
-# and their own line ends are dropped.
+# and their own line ends are dropped. An error that none of them names gets the advice of its broad kind,
+# from failure_kinds.yaml.
 #
 # role      cause (the default); symptom: follows from another error, if the log has one; pointer: says
 #           where to look; wrapper: only says "see above"; hint: not an error, but explains one;
 #           harmless: never shown
 # cues      lower-case text that finds the line, where it is neither an exception nor logged as an error
 # rule      the rule that refuses or warns of this before the launch
+# net       what finds this sooner than a real run: deep, doctor or rehearsal
+# variants  other advice for a `phase` (failure_phases.yaml), or where the pattern `context` is found in
+#           the message or its stack. The first that fits decides
+# additions a sentence more for the fix, by a pattern for the message or its stack
 # examples  lines that the tests expect this entry to name
 
 # ---- Noise and signals
@@ -145,6 +150,14 @@
   pattern: DefaultCPUAllocator|^MemoryError|Cannot allocate memory|std::bad_alloc
   message: the host ran out of memory
   fix: Raise the job's or container's memory limit, or start fewer ranks on this node.
+  variants:
+  - phase: loading
+    message: the host ran out of memory while the weights were loaded
+    fix: Raise the job's or container's memory limit, or start fewer ranks on this node, since each reads the weights through host memory. Drop --safetensors-load-strategy eager and any offloading.
+    rule: memory-host
+  - phase: serving
+    message: the host ran out of memory while serving
+    fix: Raise the job's or container's memory limit, or shrink what is kept on the host, such as --mm-processor-cache-gb and an offloaded KV cache. Send fewer or smaller pictures and videos at once.
   examples: ["RuntimeError: [enforce fail at alloc_cpu.cpp:127] err == 0. DefaultCPUAllocator: can't allocate memory"]
 
 - code: device-out-of-memory
@@ -153,6 +166,41 @@
   message: a device ran out of memory
   fix: Split the model further (`launch layouts` lists what fits). For a served model lower engine.memory_fraction or the batch limits; for pictures lower the size or set engine.offload=model.
   rule: memory-weights
+  variants:
+  - phase: loading
+    context: &diffusion xfuser|diffusers|/diffusion/|cache_dit
+    message: a device ran out of memory while the pipeline was loaded
+    fix: Keep idle parts on the host, or split the weights with tp. Ulysses, ring, cfg and dp copy the whole pipeline to every device. `launch layouts` lists what fits.
+    overrides: [engine.offload=model]
+    rule: memory-pipeline
+  - context: (?i)(autoencoder|vae)\w*\.py
+    message: a device ran out of memory in the VAE
+    fix: Turn on the VAE's tiling (--vae-use-tiling in vLLM-Omni, --enable_tiling in xDiT), or lower the size or the number of frames.
+    rule: memory-pipeline
+  - context: *diffusion
+    message: a device ran out of memory while generating
+    fix: Lower the size, the number of frames or the batch, split the sequence with parallel.ulysses, or keep idle parts on the host.
+    overrides: [engine.offload=model]
+    rule: memory-pipeline
+  - phase: loading
+    message: a device ran out of memory while the weights were loaded
+    fix: Split the model further (`launch layouts` lists what fits), use a quantised checkpoint, or stop what else uses the device. A lower engine.memory_fraction or context does not help here.
+    rule: memory-weights
+  - phase: profiling
+    message: the weights fit, but a device ran out of memory in the trial batch or for the KV cache
+    fix: Lower --max-num-batched-tokens and --max-num-seqs, and --limit-mm-per-prompt for a model that takes pictures. If the stack is in the KV cache, lower engine.memory_fraction.
+    rule: memory-tight
+  - phase: capturing
+    message: a device ran out of memory while warming up and capturing graphs, after the KV cache took its share
+    fix: Lower engine.memory_fraction by 0.05, or lower --max-num-seqs, which also captures fewer sizes. Without graphs it needs less, and is slower.
+    overrides: [engine.cudagraph_mode=NONE]
+    rule: memory-fraction
+  - phase: serving
+    message: a device ran out of memory while serving, since real requests needed more than the trial batch
+    fix: Lower engine.memory_fraction by 0.05 to leave room, or lower --max-num-batched-tokens. Prompt log-probabilities, large pictures and other processes on the device also take memory that was not planned.
+    rule: memory-fraction
+  additions:
+    \bNPU\b|_npu|ascend|EL0004|207001: On Ascend, HCCL's buffers lie outside the engine's share, so lower a large HCCL_BUFFSIZE, and keep PYTORCH_NPU_ALLOC_CONF=expandable_segments:True.
   examples: ["torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.", "RuntimeError: NPU out of memory. Tried to allocate 898.00 MiB"]
 
 - code: disk-full
@@ -204,11 +252,19 @@
   examples: ["ValueError: The repository x contains custom code which must be executed to correctly load the model."]
 
 - code: model-too-new
-  pattern: does not recognize this architecture|Model architectures? .{0,200}(not supported|failed to be inspected)
+  pattern: does not recognize this architecture|Model architectures? .{0,200}not supported
   message: this release of the engine or of transformers cannot load the model's architecture
   fix: Upgrade to the releases that the model's page names.
   rule: architecture-unknown
   examples: ["  Value error, Model architectures ['NewForCausalLM'] are not supported for now. [type=value_error, input_value=A]"]
+
+- code: model-not-importable
+  role: symptom
+  pattern: Model architectures? .{0,200}failed to be inspected
+  message: the engine knows the architecture, but could not import its code
+  fix: The import's own error stands earlier in the log. Most often a package is missing or does not fit.
+  net: doctor
+  examples: ["ValueError: Model architectures ['Qwen3ForCausalLM'] failed to be inspected. Please check the logs for more details."]
 
 # ---- Settings
 
@@ -258,10 +314,11 @@
 - code: devices-missing
   pattern: |-
     invalid device ordinal|Duplicate GPU detected|larger than the number of available GPUs|required \w+ exceeds the total
+    |NVMLError_InvalidArgument
     |local rank \d+ is out of bounds|Invalid device ID|error code is 107001
   cues: [duplicate gpu]
-  message: there are more ranks than visible devices
-  fix: Lower the degrees, or check CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES.
+  message: a rank or stage asked for a device that is not there
+  fix: Lower the degrees, or check CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES. Under vLLM-Omni check each stage's `devices` too, since the bundled files often ask for several.
   rule: too-few-devices
   examples: ["RuntimeError: CUDA error: invalid device ordinal"]
 
@@ -284,10 +341,19 @@
 - code: driver-mismatch
   pattern: |-
     driver on your system is too old|driver version is insufficient|unsupported (display driver|toolchain)
-    |Driver/library version mismatch|no kernel image is available|Error 80[234]\b
+    |Driver/library version mismatch|Error 80[234]\b
   message: the driver, the CUDA build of the packages and the GPU do not go together
   fix: Upgrade the driver, or install builds for its CUDA version and this GPU. `launch doctor` shows both. Error 802 means that the fabric manager is not running.
-  examples: ["RuntimeError: CUDA error: no kernel image is available for execution on the device"]
+  examples: ["RuntimeError: CUDA error: CUDA driver version is insufficient for CUDA runtime version"]
+
+- code: toolchain-too-old
+  pattern: is not defined for option 'gpu-name'|nvcc fatal\s*. Unsupported gpu architecture|Unsupported \.version \d|invalid value for --gpu-architecture
+  cues: [fatal]
+  message: the compiler that builds kernels at start-up is older than the GPU
+  fix: Install a CUDA toolkit that knows this GPU. Point TRITON_PTXAS_PATH at its bin/ptxas for Triton, and CUDA_HOME at the toolkit for nvcc.
+  overrides: [+env.TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas]
+  net: doctor
+  examples: ["ptxas fatal   : Value 'sm_110a' is not defined for option 'gpu-name'", "nvcc fatal   : Unsupported gpu architecture 'compute_120a'"]
 
 - code: no-device
   pattern: Failed to infer device type|No CUDA GPUs are available|Found no NVIDIA driver|libcuda\.so\.1. cannot open|no CUDA-capable device|Device string must not be empty
@@ -327,6 +393,14 @@
   message: a kernel is compiled at start-up, and a build tool is missing
   fix: Install gcc, ninja and the Python headers. FlashInfer also needs the CUDA toolkit.
   examples: ["RuntimeError: Failed to find C compiler. Please specify via CC environment variable."]
+
+- code: kernel-build-failed
+  role: symptom
+  pattern: PTXASError|Ninja build failed|Error building extension|CalledProcessError.{0,400}\b(gcc|g\+\+|cc|nvcc|ninja|ptxas|bisheng\w*)'
+  message: a kernel that is compiled at start-up did not build
+  fix: The compiler's own message stands nearby. Check that the toolkit suits the device and torch, and that gcc and the Python headers are there. Then remove ~/.triton and ~/.cache/flashinfer.
+  net: doctor
+  examples: ["RuntimeError: Ninja build failed. Ninja output:"]
 
 # ---- Devices
 
@@ -479,7 +553,7 @@
     |(EngineCore|WorkerProc|Engine process) (failed|hit an|encountered|initialization failed)|died unexpectedly
     |failed \(exitcode|validation errors? for|Background loop (has|is)|^\S*RuntimeError. cancelled$
     |Executor failed|Worker failed with error|RayTaskError|Exited with exit code|task [\d,-]+. Terminated|E[A-Z0-9]9999.{0,3} Inner Error!
-    |ProcessRaisedException|Orchestrator initialization failed|\bERR\d{5} 
+    |Error raised in subprocess|CalledProcessError|ProcessRaisedException|Orchestrator initialization failed|\bERR\d{5} 
   message: a process ended, and this log does not say why
   fix: Read the logs of the other nodes and ranks, and look in `dmesg` for a kill.
   examples: ["RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}"]

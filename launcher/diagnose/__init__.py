@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 from launcher.core.errors import UsageError
-from launcher.diagnose.causes import LogFinding, find_causes
+from launcher.diagnose.causes import find_causes
+from launcher.diagnose.events import LogFinding
 from launcher.facts.failures import Signature, signatures
 
 __all__ = ["LogFinding", "Signature", "diagnose", "signatures"]

@@ -1,17 +1,15 @@
 """Tell causes from their consequences, and fold what many ranks repeat."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import BinaryIO, NamedTuple, get_args
+from typing import BinaryIO, get_args
 
-from msgspec import Struct
-
-from launcher.core.findings import Severity
-from launcher.diagnose.lines import presentable, rank_of
+from launcher.diagnose.circumstances import phase_of, stack_of
+from launcher.diagnose.events import Event, LogFinding, Match, finding_of
+from launcher.diagnose.lines import rank_of
 from launcher.diagnose.scan import Hit, hits
-from launcher.facts.failures import Role, Signature, all_signatures, signature_of
+from launcher.facts.failures import Role, all_signatures, signature_of
 
 MOST_KEPT = 50  # different errors in each role
 MOST_SHOWN = 8
@@ -31,44 +29,10 @@ STOPPING = re.compile(r"API server: shutdown triggered|\*\*\* (JOB|STEP) \S+ ON 
 READY = "Application startup complete"
 DETAIL = re.compile(r" \[type=\w+, input_value=.*|\s*\[repeated \d+x across cluster\].*")
 VARYING = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{16,}|\d+")
-UNKNOWN_FIX = "Read the log from this line upward. `launch doctor` checks the installation."
-
-
-class LogFinding(Struct, frozen=True):
-    code: str
-    severity: Severity
-    message: str  # the log's own words
-    fix: str
-    overrides: tuple[str, ...]
-    line: int  # from 1
-    rank: int | None
-    repeats: int  # how often the log has it, on any rank
-    rule: str | None  # the rule that refuses or warns of this beforehand
-    meaning: str = ""  # of a known signature
-    process: str | None = None
-    node: int | None = None
-
-
-class Kind(NamedTuple):
-    role: Role
-    signature: Signature | None
-    key: str  # the same for the repeats of an error
-
-
-@dataclass
-class Event:
-    kind: Kind
-    number: int
-    text: str
-    rank: int | None
-    process: str | None
-    node: int | None
-    repeats: int = 1
-    survived: bool = False  # the server became ready afterwards
 
 
 @lru_cache(maxsize=512)
-def kind_of(text: str, level: str, raised: bool) -> Kind | None:
+def match_of(text: str, level: str, raised: bool) -> Match | None:
     if text.startswith("@launch "):
         return None
     quiet = level in ("D", "I", "W")
@@ -78,10 +42,10 @@ def kind_of(text: str, level: str, raised: bool) -> Kind | None:
     signature = signature_of(text)
     cued = signature and signature.cues and "Warning: " not in text
     if signature and (signature.role == "hint" if quiet else raised or level or cued):
-        return Kind(signature.role, signature, signature.code)
+        return Match(signature.role, signature, signature.code)
     if quiet or not (raised or (level and text[:1].strip())):
         return None
-    return Kind("cause" if raised else "logged", None, VARYING.sub("#", DETAIL.sub("", text))[:200].strip())
+    return Match("cause" if raised else "logged", None, VARYING.sub("#", DETAIL.sub("", text))[:200].strip())
 
 
 def in_context(hit: Hit) -> str:
@@ -113,6 +77,7 @@ class Reader:
         self.latest: dict[object, Event] = {}  # each writer's last exception
         self.announced: dict[object, str] = {}  # what a writer has said of its next exception
         self.followed = 0
+        self.ready = False
         self.stopping = False  # it was told to stop, so processes now lose each other
 
     def read(self, hit: Hit) -> None:
@@ -124,13 +89,13 @@ class Reader:
             self.note_ready()
         elif text.endswith("Traceback (most recent call last):"):
             self.follow(hit)
-        elif kind := kind_of(text, hit.line.level, False):
-            self.record(hit, kind)
+        elif match := match_of(text, hit.line.level, False):
+            self.record(hit, match)
         if len(self.latest) + len(self.announced) > 10_000:
             self.latest, self.announced = {}, {}
 
     def note_ready(self) -> None:
-        self.stopping = False
+        self.ready, self.stopping = True, False
         self.events["logged"].clear()
         self.events["hint"].clear()
         for events in self.events.values():
@@ -145,62 +110,55 @@ class Reader:
         end = next((after for after in hit.following() if not after.line.text.startswith(" ")), None)
         if end is None or EXCEPTION.match(end.line.text) or not TRACEBACK_END.match(end.line.text):
             return
-        if kind := kind_of(end.line.text, end.line.level, True):
-            self.record(end, kind)
+        if match := match_of(end.line.text, end.line.level, True):
+            self.record(end, match)
 
-    def record(self, hit: Hit, kind: Kind) -> None:
+    def record(self, hit: Hit, match: Match) -> None:
         writer = hit.line.writer
         announced = self.announced.pop(writer, "")
-        if kind.role == "harmless" or announced.startswith(IGNORED):
+        if match.role == "harmless" or announced.startswith(IGNORED):
             return
-        if self.stopping and kind.role in ("symptom", "wrapper", "logged"):
+        if self.stopping and match.role in ("symptom", "wrapper", "logged"):
             return
         earlier = self.latest.get(writer) if announced else None
-        if earlier and earlier.kind.role != "wrapper" and kind.role != "wrapper":
-            if earlier.kind.signature or not kind.signature:
-                if earlier.repeats == 1 and not earlier.kind.signature and "; then " not in earlier.text:
+        if earlier and earlier.match.role != "wrapper" and match.role != "wrapper":
+            explained = earlier.match.signature and ROLES.index(earlier.match.role) <= ROLES.index(match.role)
+            if explained or not match.signature:
+                if earlier.repeats == 1 and not earlier.match.signature and "; then " not in earlier.text:
                     earlier.text += f"; then {in_context(hit)}"
                 return
-            self.events[earlier.kind.role].pop(earlier.kind.key, None)  # the known one explains it
-        events = self.events[kind.role]
-        event = events.get(kind.key)
+            earlier.superseded = True
+        events = self.events[match.role]
+        event = events.get(match.key)
         if event and not event.survived:
             event.repeats += 1
+            event.superseded = False
         elif event or len(events) < MOST_KEPT:
-            line = hit.line
-            event = Event(kind, hit.number, in_context(hit), global_rank(hit), line.process, line.node)
-            events[kind.key] = event
-        if event and kind.role != "logged":
+            event = events[match.key] = self.event_of(hit, match)
+        if event and match.role != "logged":
             self.latest[writer] = event
+
+    def event_of(self, hit: Hit, match: Match) -> Event:
+        event = Event(match, hit.number, in_context(hit), global_rank(hit), hit.line.process, hit.line.node)
+        if match.role in ("cause", "symptom", "pointer"):
+            event.stack = stack_of(hit)
+            event.phase = phase_of(hit, event.stack) or ("serving" if self.ready else None)
+        return event
 
     def findings(self) -> list[LogFinding]:
         fatal = {
-            role: sorted((e for e in events.values() if not e.survived), key=lambda e: e.number)
+            role: sorted(
+                (e for e in events.values() if not (e.survived or e.superseded)), key=lambda e: e.number
+            )
             for role, events in self.events.items()
         }
         errors = fatal["cause"] + fatal["symptom"] + fatal["pointer"]
         errors = errors or sorted(fatal["wrapper"][:1] + fatal["logged"], key=lambda event: event.number)
-        passed = [event for event in self.events["cause"].values() if event.survived and event.kind.signature]
+        passed = [
+            event for event in self.events["cause"].values() if event.survived and event.match.signature
+        ]
         found = [finding_of(event, "error") for event in errors[:MOST_SHOWN]]
         return found + [finding_of(event, "warning") for event in fatal["hint"] + passed]
-
-
-def finding_of(event: Event, severity: Severity) -> LogFinding:
-    known = event.kind.signature or Signature("unknown-error", "", (), fix=UNKNOWN_FIX)
-    return LogFinding(
-        known.code,
-        severity,
-        presentable(event.text),
-        known.fix,
-        known.overrides,
-        event.number,
-        event.rank,
-        event.repeats,
-        known.rule,
-        known.message,
-        event.process,
-        event.node,
-    )
 
 
 def find_causes(stream: BinaryIO) -> list[LogFinding]:

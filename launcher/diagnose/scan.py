@@ -10,6 +10,7 @@ from launcher.diagnose.lines import Line, parse
 BLOCK_BYTES = 2**20
 LONGEST_LINE = 8192  # the rest of a line is skipped
 NEIGHBOURHOOD_BYTES = 2**17  # how far the parts of one traceback may lie apart
+CARRIED_BYTES = 2**15  # kept of a block, for a traceback that ends in the next
 COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9")
 A_LINE = re.compile(rb"[^\r\n]+")
 
@@ -22,6 +23,7 @@ class Hit(NamedTuple):
     block: bytes
     start: int
     end: int
+    earlier: bytes  # the end of the blocks before
 
     def following(self) -> Iterator["Hit"]:
         """The next lines by the same writer."""
@@ -30,12 +32,17 @@ class Hit(NamedTuple):
             number += self.block.count(b"\n", counted, found.start())
             counted = found.start()
             if (line := parse(found[0][:LONGEST_LINE])).writer == self.line.writer and line.text:
-                yield Hit(number, line, self.block, *found.span())
+                yield Hit(number, line, self.block, *found.span(), self.earlier)
+
+    def before(self) -> bytes:
+        if self.start < NEIGHBOURHOOD_BYTES:
+            return self.earlier + self.block[: self.start]
+        return self.block[self.start - NEIGHBOURHOOD_BYTES : self.start]
 
     def preceding(self) -> Iterator[Line]:
         """The lines before by the same writer, nearest first."""
-        for raw in reversed(self.block[max(0, self.start - LONGEST_LINE) : self.start].splitlines()):
-            if (line := parse(raw)).writer == self.line.writer and line.text:
+        for raw in reversed(self.before().splitlines()):
+            if (line := parse(raw[:LONGEST_LINE])).writer == self.line.writer and line.text:
                 yield line
 
 
@@ -69,11 +76,13 @@ def cued_lines(block: bytes, cues: Iterable[bytes]) -> list[tuple[int, int]]:
 
 
 def hits(stream: BinaryIO, cues: list[bytes]) -> Iterator[Hit]:
-    number = 1
+    number, earlier = 1, b""
     for block in blocks(stream):
         counted = 0
         for start, end in cued_lines(block, cues):
             number += block.count(b"\n", counted, start)
             counted = start
-            yield Hit(number, parse(block[start : min(end, start + LONGEST_LINE)]), block, start, end)
+            line = parse(block[start : min(end, start + LONGEST_LINE)])
+            yield Hit(number, line, block, start, end, earlier)
         number += block.count(b"\n", counted)
+        earlier = (earlier + block[-CARRIED_BYTES:])[-CARRIED_BYTES:]

@@ -33,7 +33,7 @@ def codes(*lines):
 @pytest.mark.parametrize(
     ("name", "code", "words", "rank", "repeats"),
     [
-        ("torchrun-shape", "unknown-error", "cannot be multiplied", 1, 1),
+        ("torchrun-shape", "shape-mismatch", "cannot be multiplied", 1, 1),
         ("torchrun-chained", "unknown-error", "KeyError: 'scheduler'", 1, 2),
         ("torchrun-empty", "unknown-error", "_queue.Empty", 1, 1),
         ("torchrun-kill", "rank-killed", "exitcode: -9", 1, 1),

@@ -15,6 +15,7 @@ def place_of(finding: LogFinding) -> str:
         finding.node is not None and f"node {finding.node}",
         finding.rank is not None and f"rank {finding.rank}",
         finding.process,
+        finding.phase and f"while {finding.phase}",
         finding.repeats > 1 and f"{finding.repeats} times",
     ]
     return ", ".join(part for part in parts if part)
@@ -27,6 +28,8 @@ def finding_view(finding: LogFinding, root: bool) -> Text:
     if finding.meaning:
         text.append(f": {finding.message}")
     if root:
+        if finding.raised_at:
+            text.append(f"\n  raised at {finding.raised_at}", "dim")
         text.append(f"\n  fix: {finding.fix}", "green")
         if finding.overrides:
             text.append(f"\n  try: {as_typed(finding.overrides)}", "green")
