@@ -14,6 +14,7 @@ from packaging.version import Version
 from launcher.core.command import Command, Reading
 from launcher.core.findings import Changes, Report
 from launcher.core.memory import Demand, Memory, Size
+from launcher.core.miniature import Miniature
 from launcher.core.plan import Plan
 from launcher.core.recipe import Route
 from launcher.core.shape import DiffusionShape
@@ -49,6 +50,10 @@ class ServerTraits:
     # Its own load test, for a launch, a URL, the served model's name and a seed. It writes BENCH_RESULT_FILE.
     bench_argv: Callable[[Launch, str, str, int], tuple[str, ...]]
     may_sleep_unseen: Callable[[RunSpec], bool] = lambda spec: False
+    miniature: Callable[[Launch], Miniature] = lambda launch: Miniature(  # of a launch that rehearses
+        weights="the engine's own weights", batch=8, incomparable="this engine has no miniature"
+    )
+    tool_parser: Callable[[Launch], str | None] = lambda launch: None  # the one that the launch names
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -229,3 +229,8 @@ class RunSpec(Strict, frozen=True):
     def is_followed(self) -> bool:
         """Whether the launcher stays with the run, and so can send it requests."""
         return not self.in_pod and not (self.scheduler == "slurm" and self.slurm.detach)
+
+    @property
+    def stays_up(self) -> bool:
+        """Whether it serves until it is stopped. A rehearsal that the launcher follows ends by itself."""
+        return self.workload == "serve" and not (self.rehearse and self.is_followed)
