@@ -6,6 +6,21 @@
 #           as `PATH:LINE in FUNCTION`
 # examples  may begin with a traceback's frames
 
+- code: package-unusable
+  pattern: |-
+    ^ImportError|PackageNotFoundError|cannot open shared object|pip3? install|(is|are) not installed|[Pp]lease install
+    |requires? (the )?\S+ (package|library)
+  message: a package or library that this launch needs is missing, or cannot be loaded
+  fix: Install what the message names into the engine's interpreter, on every node, in a build for this torch and device. Or drop the setting that needs it.
+  net: doctor
+  examples: ["ImportError: libGL.so.1: cannot open shared object file: No such file or directory"]
+
+- code: adapter-unusable
+  pattern: Loading lora|LoRA (weight|rank|adapter|module)|adapter_config|expected target modules|modules_to_save
+  message: the LoRA adapter does not fit the model or the engine's LoRA settings
+  fix: Check that it was trained for this model, and that --max-lora-rank covers its rank. If it changes layers that the engine cannot adapt, merge it into the weights.
+  examples: ["ValueError: LoRA rank 64 is greater than max_lora_rank 16."]
+
 - code: attention-backend-unfit
   pattern: |-
     (?i)no valid attention backend|invalid attention backend|unknown attention backend|backend \S+ must be registered
@@ -38,7 +53,7 @@
     ^KeyError. .{0,3}['"][\w.]*(\.\d+\.[\w.]+|\.\w*(weight|bias|scale|qzeros|g_idx)\w*)['"]
     |weights were not initialized from checkpoint|[Nn]o module or parameter named|size mismatch for|(Missing|Unexpected) key\(s\)
     |in loading state_dict|Attempted to load weight|Cannot load .{0,200} because .{0,200}expected shape|copy out of meta tensor
-    |(?i:unexpected|unknown|missing) (weight|parameter|tensor)s?\b|shards of .{0,200}quantized
+    |(?i:unexpected|unknown|missing) (weight|tensor)s?\b(?!-)|shards of .{0,200}quantized
   message: the checkpoint's tensors are not those that the engine's model expects
   fix: &checkpoint Check that config.json and the weights come from the same download, and drop any --quantization, --load-format or --hf-overrides that the model's page does not give. If the files are as published, this release cannot read their layout or quantisation, so upgrade it or use the original checkpoint.
   net: deep
@@ -74,7 +89,7 @@
   examples: ["AttributeError: 'LlamaConfig' object has no attribute 'rope_theta'"]
 
 - code: tokenizer-unusable
-  pattern: (?i)chat[ _]template|(load|instantiate|initialize) (the |a |an )?(backend )?(tokenizer|(image )?processor)|untagged enum|^jinja2\.
+  pattern: (?i)chat[ _]template|(load|instantiate|initialize|no) (the |a |an )?(backend )?(tokenizer|(image )?processor)|untagged enum|^jinja2\.
   message: the tokenizer, processor or chat template cannot be used
   fix: Check that the model's folder has its tokenizer and processor files, and upgrade transformers if the model is new. --tokenizer and --chat-template can name those of the original model.
   examples: ["OSError: Can't load tokenizer for '/models/x'."]
@@ -93,7 +108,7 @@
   fix: Run without compiling (--enforce-eager), which costs some speed. To keep it, remove ~/.cache/vllm/torch_compile_cache, drop any --compilation-config, or try another tp, since the split changes what is compiled.
   overrides: [+engine.args.enforce_eager=true]
   net: rehearsal
-  examples: ["torch._dynamo.exc.Unsupported: Data-dependent branching"]
+  examples: ["Traceback (most recent call last):\ntorch._dynamo.exc.Unsupported: Data-dependent branching"]
 
 - code: dtype-mismatch
   pattern: (?i)expected .{0,60}(dtype|scalar type)|must have the same dtype|(input|bias|weight) type \(.{0,80}should be the same|unsupported (data ?type|dtype)
@@ -127,10 +142,25 @@
     got an unexpected keyword argument|missing \d+ required (positional|keyword-only) argument|takes .{0,30}positional arguments? but
     |got multiple values for|module '[\w.]+' has no attribute|'_OpNamespace'|type object '\w+' has no attribute|Can't instantiate abstract class
     |values to unpack|expected at most \d+ argument|incompatible function arguments|Tokenizer\w*'? (object )?has no attribute
+    |class \w+ is not supported by
   message: one package calls another in a way that the installed release does not have
   fix: Install the releases that the engine pins, best in a fresh environment or from its image. The last frames of the stack name the two packages. A model's own code may need the transformers that its config.json names.
   net: doctor
   examples: ["TypeError: forward() got an unexpected keyword argument 'cache_position'"]
+
+- code: device-call-failed
+  pattern: CUDA (driver )?error|CUBLAS_STATUS_|CUDNN_STATUS_|cuDNN error|Triton Error \[CUDA\]|(?i:cutlass).{0,60}(Error Internal|fail)|Cuda error
+  message: a call to the GPU failed, and the Python stack may not be where it happened
+  fix: Run again without graphs and with blocking launches, for the true stack. Libraries also fail like this when memory is nearly full, or when LD_LIBRARY_PATH names another CUDA than torch's.
+  overrides: [+env.CUDA_LAUNCH_BLOCKING=1]
+  net: doctor
+  examples: ["RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasGemmEx`"]
+
+- code: connection-failed
+  pattern: ^(requests|urllib3?|httpx|httpcore|aiohttp|ssl|socket)\.|HfHubHTTPError|^ConnectionRefusedError
+  message: a download or another network call failed
+  fix: Check the address, the proxy variables and the certificates from inside the container. For weights, download them first and set model.path to the folder.
+  examples: ["requests.exceptions.SSLError: certificate verify failed"]
 
 - code: permission-denied
   pattern: ^PermissionError|Permission denied|Read-only file system
@@ -147,10 +177,14 @@
 - code: setting-refused
   pattern: |-
     ^\s*(Value error,|Assertion failed,|(Value|Runtime|NotImplemented|Assertion)Error:|Exception:)
-    .*(?i:(not|n't|only) (yet |currently |be )?(support|compatible|allowed|implemented|available|used|enabled|work)|unsupported|incompatible
-    |must (be|not|have|equal)|should be|please (set|use|disable|enable|specify)|requires?\b|does not match the)|\[type=\w+, input_value=
+    .*(?i:(not|n't|only|no longer) (yet |currently |be )?(support|compatible|allowed|implemented|available|used|enabled|work)|unsupported|incompatible|supports .{0,40}only|conflicting
+    |must (be|not|have|equal)|should|(unknown|invalid|unrecognized) |can ?not be|please (set|use|disable|enable|specify)|requires?\b|does not match the)|\[type=\w+, input_value=
   message: the engine refused a setting, or a combination of them
   fix: Change or drop the setting that the message names. If you did not set it, the engine derived it from the model, so turn off the feature that needs it, or upgrade.
+  variants:
+  - phase: serving
+    message: the engine refused something that a request asked for
+    fix: Change the request, or start the server with the setting that the message names. If the server died of it, upgrade the engine.
   net: deep
   examples: ["NotImplementedError: Pipeline parallelism is not supported for this model."]
 

@@ -12,7 +12,7 @@ profiling:
   progress: Model loading took|Loading model weights took
 loading:
   functions: load_model|load_weights|create_weights|process_weights_after_loading|initialize_model|from_pretrained|_apply
-  progress: Starting to load model|Loading (safetensors |pt )?checkpoint shards|Loading pipeline components|Failed to load model|"loading weights"
+  progress: Starting to load model|Loading model from scratch|Loading (safetensors |pt )?checkpoint shards|Loading pipeline components|Failed to load model|"loading weights"
 serving:
   functions: execute_model|sample_tokens|_process_engine_step|step_with_batch_queue
   progress: Application startup complete|HTTP/1\.1" 200|Avg prompt throughput|"(generating|warming up)"

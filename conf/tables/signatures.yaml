@@ -305,9 +305,11 @@
   examples: ["vllm: error: unrecognized arguments: --disable-log-requests"]
 
 - code: number-format
-  pattern: Bfloat16 is only supported|not supported for the current GPU|fp8e4nv.{0,40}not supported|quantization is currently not supported in
+  pattern: Bfloat16 is only supported|not supported for .{0,8}the current GPU|fp8e4nv.{0,40}not supported|quantization is currently not supported in
   message: the device lacks the number format of these weights
   fix: Use a checkpoint in a format that the device has. In place of bfloat16, engine.dtype=float16 often serves.
+  additions:
+    fp8e4nv: Before Ada, leave the KV cache in 16 bits, and try --moe-backend marlin for FP8 experts.
   rule: dtype-chip
   examples: ["ValueError: Bfloat16 is only supported on GPUs with compute capability of at least 8.0."]
 
@@ -315,7 +317,7 @@
   pattern: |-
     invalid device ordinal|Duplicate GPU detected|larger than the number of available GPUs|required \w+ exceeds the total
     |NVMLError_InvalidArgument
-    |local rank \d+ is out of bounds|Invalid device ID|error code is 107001
+    |local rank \d+ is out of bounds|Invalid device ID|(error code is|runtime result =) 107001|Set visible device failed
   cues: [duplicate gpu]
   message: a rank or stage asked for a device that is not there
   fix: Lower the degrees, or check CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES. Under vLLM-Omni check each stage's `devices` too, since the bundled files often ask for several.
@@ -338,6 +340,22 @@
   fix: Source ascend-toolkit/set_env.sh and nnal/atb/set_env.sh (under Slurm, in slurm.setup). A container also needs the driver's folder mounted.
   examples: ["ImportError: libhccl.so: cannot open shared object file: No such file or directory"]
 
+- code: cann-init-failed
+  pattern: init runtime platform info failed|GEInitialize failed|Init compiler failed|Failed to initialize TeConfigInfo|(?i:unsupported soc|soc_?version.{0,40}(not support|invalid))
+  cues: ["[pid"]
+  message: CANN could not start for this chip
+  fix: Install the toolkit and the kernels (ops) package for this chip, of one release that the driver supports, and source set_env.sh. Add to PYTHONPATH rather than replace it, since CANN's own modules are there.
+  net: doctor
+  source: https://github.com/vllm-project/vllm-ascend/issues/692
+  examples: ["EH9999: [PID: 1439] 2025-04-28-02:50:24.965.356 [Init][PlatformInfo]init runtime platform info failed, SocVersion = Ascend910B2"]
+
+- code: plugin-for-other-chip
+  pattern: does not match the installed version's device type
+  message: this vllm-ascend was built for another Ascend series
+  fix: Use its image for this series, or build it on this machine with SOC_VERSION unset.
+  source: vllm_ascend/device/device_config.py
+  examples: ["RuntimeError: Current device type: AscendDeviceType.A3 does not match the installed version's device type: AscendDeviceType.A2"]
+
 - code: driver-mismatch
   pattern: |-
     driver on your system is too old|driver version is insufficient|unsupported (display driver|toolchain)
@@ -350,8 +368,8 @@
   pattern: is not defined for option 'gpu-name'|nvcc fatal\s*. Unsupported gpu architecture|Unsupported \.version \d|invalid value for --gpu-architecture
   cues: [fatal]
   message: the compiler that builds kernels at start-up is older than the GPU
-  fix: Install a CUDA toolkit that knows this GPU. Point TRITON_PTXAS_PATH at its bin/ptxas for Triton, and CUDA_HOME at the toolkit for nvcc.
-  overrides: [+env.TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas]
+  fix: Install a CUDA toolkit that knows this GPU. For Triton, point TRITON_PTXAS_PATH at its bin/ptxas (on Blackwell, also TRITON_PTXAS_BLACKWELL_PATH). For nvcc, point CUDA_HOME at the toolkit.
+  overrides: [+env.TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas, +env.TRITON_PTXAS_BLACKWELL_PATH=/usr/local/cuda/bin/ptxas]
   net: doctor
   examples: ["ptxas fatal   : Value 'sm_110a' is not defined for option 'gpu-name'", "nvcc fatal   : Unsupported gpu architecture 'compute_120a'"]
 
@@ -533,6 +551,14 @@
   cues: ["[pid"]
   message: CANN reported an error
   fix: Its first report is the nearest to the cause. The whole device log is in ~/ascend/log/debug/plog.
+  variants:
+  - context: (?i)does not ha(s|ve) any binary|binary bin not found|not implemented for DT_|parse dynamic kernel config fail|not support\w* .{0,30}soc
+    message: CANN has no kernel for this operator on this chip, or in this number format
+    fix: Install the kernels (ops) package for this chip, of the toolkit's release. `launch doctor` checks it. On a 310P, set engine.dtype=float16.
+  - context: (?i)aicore (error|exception)|aivec error|vector core|MTE instruction
+    message: a kernel failed on the NPU's cores
+    fix: Run again without graphs, then without speculation, to find the feature at fault. Use the CANN that the plugin's release names.
+    overrides: [engine.cudagraph_mode=NONE]
   examples: ["EZ1001: [PID: 1059] 2025-05-29-20:52:24.655.114 self not implemented for DT_DOUBLE", "[ERROR] RUNTIME(51,):2025-12-20-12:52:31.887.683 [stream.cc:65]51 Setup failed"]
 
 - code: ascend-async-trace
@@ -553,7 +579,7 @@
     |(EngineCore|WorkerProc|Engine process) (failed|hit an|encountered|initialization failed)|died unexpectedly
     |failed \(exitcode|validation errors? for|Background loop (has|is)|^\S*RuntimeError. cancelled$
     |Executor failed|Worker failed with error|RayTaskError|Exited with exit code|task [\d,-]+. Terminated|E[A-Z0-9]9999.{0,3} Inner Error!
-    |Error raised in subprocess|CalledProcessError|ProcessRaisedException|Orchestrator initialization failed|\bERR\d{5} 
+    |Error raised in subprocess|CalledProcessError|ProcessRaisedException|died during handshake|^EOFError|Orchestrator initialization failed|\bERR\d{5} 
   message: a process ended, and this log does not say why
   fix: Read the logs of the other nodes and ranks, and look in `dmesg` for a kill.
   examples: ["RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}"]

@@ -27,6 +27,8 @@ CHAINED = ("During handling of the above exception", "The above exception was th
 IGNORED = ("Exception ignored ", "Error waiting on exit barrier")  # the exception that follows harms nothing
 STOPPING = re.compile(r"API server: shutdown triggered|\*\*\* (JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ \*\*\*")
 READY = "Application startup complete"
+SUMMARY = re.compile(r"\w+\(['\"]")  # an exception's repr, logged ahead of the traceback that says more
+FRONT_END = re.compile(r"\b(fastapi|starlette)/|entrypoints/\S*(serving|chat_utils)")
 DETAIL = re.compile(r" \[type=\w+, input_value=.*|\s*\[repeated \d+x across cluster\].*")
 VARYING = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{16,}|\d+")
 
@@ -45,7 +47,8 @@ def match_of(text: str, level: str, raised: bool) -> Match | None:
         return Match(signature.role, signature, signature.code)
     if quiet or not (raised or (level and text[:1].strip())):
         return None
-    return Match("cause" if raised else "logged", None, VARYING.sub("#", DETAIL.sub("", text))[:200].strip())
+    role: Role = "cause" if raised and not SUMMARY.match(text) else "logged"
+    return Match(role, None, VARYING.sub("#", DETAIL.sub("", text))[:200].strip())
 
 
 def in_context(hit: Hit) -> str:
@@ -58,6 +61,14 @@ def in_context(hit: Hit) -> str:
         if len(code) > 1 and code[1].startswith("File "):
             return f"{text} at `{code[0]}` ({code[1]})"
     return text
+
+
+def continued(hit: Hit, match: Match) -> Match:
+    """An unknown exception that ends in a colon may name a known cause on its next line."""
+    if match.role != "cause" or match.signature or not hit.line.text.endswith(":"):
+        return match
+    whole = match_of(in_context(hit), hit.line.level, True)
+    return whole if whole and whole.signature and whole.role == "cause" else match
 
 
 def global_rank(hit: Hit) -> int | None:
@@ -90,7 +101,7 @@ class Reader:
         elif text.endswith("Traceback (most recent call last):"):
             self.follow(hit)
         elif match := match_of(text, hit.line.level, False):
-            self.record(hit, match)
+            self.record(hit, continued(hit, match))
         if len(self.latest) + len(self.announced) > 10_000:
             self.latest, self.announced = {}, {}
 
@@ -143,6 +154,7 @@ class Reader:
         if match.role in ("cause", "symptom", "pointer"):
             event.stack = stack_of(hit)
             event.phase = phase_of(hit, event.stack) or ("serving" if self.ready else None)
+            event.in_request = event.phase == "serving" and FRONT_END.search(event.stack) is not None
         return event
 
     def findings(self) -> list[LogFinding]:
@@ -152,7 +164,7 @@ class Reader:
             )
             for role, events in self.events.items()
         }
-        errors = fatal["cause"] + fatal["symptom"] + fatal["pointer"]
+        errors = sorted(fatal["cause"] + fatal["symptom"] + fatal["pointer"], key=lambda e: e.in_request)
         errors = errors or sorted(fatal["wrapper"][:1] + fatal["logged"], key=lambda event: event.number)
         passed = [
             event for event in self.events["cause"].values() if event.survived and event.match.signature

@@ -55,6 +55,7 @@ class Event:
     node: int | None
     stack: str = ""
     phase: Phase | None = None
+    in_request: bool = False  # raised in a ready server's front end, which outlives it
     repeats: int = 1
     survived: bool = False  # the server became ready afterwards
     superseded: bool = False  # it led to a known error, which says more
@@ -62,7 +63,10 @@ class Event:
 
 def finding_of(event: Event, severity: Severity) -> LogFinding:
     failure = Failure(event.text, event.stack, event.phase)
-    known = (event.match.signature or kind_of(failure) or UNKNOWN).fitted(failure)
+    known = event.match.signature
+    if known is None or known.role == "wrapper":  # a wrapper may quote its cause
+        known = kind_of(failure) or known or UNKNOWN
+    known = known.fitted(failure)
     return LogFinding(
         known.code,
         severity,

@@ -8,14 +8,16 @@ from launcher.core.secrets import scrub_log
 LONGEST_SHOWN = 600
 CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
 LEVEL = "DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL|FATAL"
-TIME = r"(?:\d{4}-)?\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?Z?"
+TIME = r"(?:\d{4}-)?\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)?"
 PREFIX = re.compile(
     rf"""
       [^|]{{0,120}}\d%[^|]{{0,12}}\|[^\[]{{0,300}}\[[^\]]{{0,80}}\][ ]?   # a progress bar with no line end
     | [ ]{{0,4}}(?P<node>\d{{1,5}}):[ ]                                  # srun --label
     | \[(?:rank|default)(?P<rank>\d{{1,6}})\]:[ ]?                       # torch, and torchrun --tee
     | \[pod/[^\]]+\][ ]                                                  # kubectl logs --prefix
-    | [\w.-]{{1,60}}-\d+[ ]+\|[ ]                                        # docker compose
+    | [\w.-]{{1,60}}[ ]+\|[ ]                                            # docker compose
+    | >[ ]                                                               # quoted in a report
+    | [A-Z][a-z]{{2}}[ ]+\d+[ ][\d:]{{8}}[ ]\S+[ ][\w.@-]+\[\d+\]:[ ]      # journalctl
     | \((?P<process>[^()]{{0,80}}?)[ ]?pid=\d+[^()]{{0,60}}\)[ ]?        # vLLM and Ray
     | \[(?P<bracketed>{LEVEL})\][ ]
     | \[(?P<stage>Stage-\d+)\][ ]

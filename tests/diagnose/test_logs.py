@@ -14,7 +14,7 @@ from launcher.config.compose import config_of, expand
 from launcher.config.schema import to_spec
 from launcher.diagnose import diagnose, scan, signatures
 from launcher.diagnose.causes import find_causes
-from launcher.facts.failures import all_signatures
+from launcher.facts.failures import all_kinds, all_signatures
 from launcher.judge.catalogue import all_rules
 
 LOGS = Path(__file__).parent / "logs"
@@ -78,15 +78,16 @@ def test_what_only_looks_like_an_error(lines):
     assert codes(*lines) == []
 
 
-@pytest.mark.parametrize("signature", all_signatures(), ids=lambda signature: signature.code)
+@pytest.mark.parametrize("signature", all_signatures() + all_kinds(), ids=lambda signature: signature.code)
 def test_a_signature_names_its_examples_and_real_rules_and_keys(signature):
     assert signature.examples
     for example in signature.examples:
         named = [finding.code for finding in causes(example)]
         assert named == ([] if signature.role == "harmless" else [signature.code])
-    assert signature.rule is None or signature.rule in all_rules()
-    if signature.overrides:
-        to_spec(config_of(next(expand(["model=smollm2", "platform=cpu", *signature.overrides]))))
+    for advice in (signature, *signature.variants):
+        assert advice.rule is None or advice.rule in all_rules()
+        if advice.overrides:
+            to_spec(config_of(next(expand(["model=smollm2", "platform=cpu", *advice.overrides]))))
 
 
 def test_every_signature_has_its_own_code_a_meaning_and_a_fix():
@@ -109,6 +110,8 @@ def test_every_signature_has_its_own_code_a_meaning_and_a_fix():
         ("[pod/r1-0/engine] 2026-01-01T10:00:00.123456789Z ", None),
         ("2026-01-01 10:00:00,123 - app - ERROR - ", None),
         ("\0" * 50, None),
+        ("Aug 17 18:42:18 host vllm[8052]: ", None),
+        ("> llm-server  | 2026-03-02 23:35:50.627204+08:00 ", None),
     ],
 )
 def test_prefixes_are_seen_through(prefix, rank):

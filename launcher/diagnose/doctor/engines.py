@@ -1,6 +1,7 @@
 """One interpreter: its packages, whether they belong together, and what they can run here."""
 
 import io
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -20,8 +21,12 @@ from launcher.core.versions import Installed
 from launcher.diagnose.causes import find_causes
 from launcher.diagnose.doctor.check import Check
 from launcher.diagnose.doctor.machine import cann_version
+from launcher.diagnose.doctor.requirements import requirement_checks
+from launcher.diagnose.doctor.toolchain import MODULES, toolchain_checks, torch_targets
+from launcher.diagnose.events import NETS
 from launcher.facts.detect import inventory
-from launcher.facts.installed import installed_in
+from launcher.facts.failures import all_signatures
+from launcher.facts.installed import installed_in, survey_of
 from launcher.facts.releases import needs
 from launcher.judge import Case, Judgement, Policy, judge
 from launcher.judge.catalogue import all_rules
@@ -29,6 +34,11 @@ from launcher.recipes import recipe_for
 from launcher.rules.versions import RELEASES
 
 TRIAL_SECONDS = 120
+# It names torch's CUDA targets before the sum, which fails where the first device is not among them.
+TRIAL = """import contextlib, {imports}
+with contextlib.suppress(Exception):
+    print(*torch.cuda.get_arch_list(), flush=True)
+(torch.ones(2, device={platform!r}) * 2).cpu()"""
 BROKEN_PACKAGES = ("missing-package", "torch-npu-beside-cuda")
 POLICY = Policy("run", ignore=("port-busy",))
 
@@ -64,15 +74,28 @@ def engine_checks(platform: PlatformName, python: str | None) -> Iterator[Check]
         backends.remove("diffusers")  # other engines bring a diffusers of their own, which is no fault
     judged = {backend: judgements(platform, python, backend) for backend in backends}
     problems = list(dict.fromkeys(package_problems(section, judged)))
-    if (
-        PLATFORMS[platform].has_devices
-        and inventory(platform).cards
-        and all(one.status != "error" for one in problems)
-    ):
-        problems.append(trial(section, platform))
+    problems += surveyed(section, platform, backends)
+    if has_cards(platform) and all(one.status != "error" for one in problems):
+        problems += trial(section, platform)
     yield from problems
     if all(one.status != "error" for one in problems):
         yield from (runnable(section, backend, found) for backend, found in judged.items() if found)
+
+
+def has_cards(platform: PlatformName) -> bool:
+    return PLATFORMS[platform].has_devices and bool(inventory(platform).cards)
+
+
+def surveyed(section: str, platform: PlatformName, backends: list[str]) -> Iterator[Check]:
+    survey = survey_of(section, MODULES)
+    if survey.problem:
+        yield Check(section, "requirements", "note", f"not checked, nor the toolchain: {survey.problem}")
+        return
+    spec = presets(platform)[0]
+    engines = [package for name in backends for package in backend_named(name).packages(spec)]
+    yield from requirement_checks(section, survey, engines, cuda=platform == "cuda")
+    if has_cards(platform):
+        yield from toolchain_checks(section, platform, survey)
 
 
 def worker_fits(installed: Installed) -> bool:
@@ -106,26 +129,34 @@ def package_problems(section: str, judged: dict[str, list[Judgement]]) -> Iterat
             )
 
 
-def trial(section: str, platform: PlatformName) -> Check:
+def trial(section: str, platform: PlatformName) -> Iterator[Check]:
     """Only using the device shows whether this torch, the driver and the chip go together."""
     imports = ", ".join(("torch", *PLATFORMS[platform].packages))
-    code = f"import {imports}; (torch.ones(2, device={platform!r}) * 2).cpu()"
+    code = TRIAL.format(imports=imports, platform=platform)
     try:
         done = subprocess.run([section, "-c", code], capture_output=True, timeout=TRIAL_SECONDS)
     except subprocess.TimeoutExpired:
         detail = f"a sum on the first device gave no answer in {TRIAL_SECONDS} s"
-        return Check(section, "torch", "error", detail, "Look in `dmesg` for the driver's complaints.")
+        yield Check(section, "torch", "error", detail, "Look in `dmesg` for the driver's complaints.")
+        return
+    if platform == "cuda":
+        yield from torch_targets(
+            section, re.findall(r"\b(?:sm|compute)_\w+", done.stdout.decode(errors="replace"))
+        )
+    yield trial_verdict(section, platform, done)
+
+
+def trial_verdict(section: str, platform: PlatformName, done: subprocess.CompletedProcess[bytes]) -> Check:
     if done.returncode == 0:
         return Check(section, "torch", "ok", f"computes on {platform}")
     cause = next(iter(find_causes(io.BytesIO(done.stderr))), None)
-    if cause is None or not cause.meaning:
+    if cause is None or cause.code not in {signature.code for signature in all_signatures()}:
         said = cause.message if cause else f"exit status {done.returncode}"
-        fix = "Install the build of torch that fits the driver."
+        fix = "Install the build of torch that fits the driver and the device."
         return Check(section, "torch", "error", f"cannot compute on {platform}: {said}", fix)
     busy = cause.code in ("device-out-of-memory", "device-occupied")
-    return Check(
-        section, "torch", "warning" if busy else "error", f"{cause.meaning}: {cause.message}", cause.fix
-    )
+    fix = cause.fix.removesuffix(NETS["doctor"]).strip()
+    return Check(section, "torch", "warning" if busy else "error", f"{cause.meaning}: {cause.message}", fix)
 
 
 def runnable(section: str, backend: str, found: list[Judgement]) -> Check:
