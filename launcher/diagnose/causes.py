@@ -88,6 +88,7 @@ class Reader:
         self.latest: dict[object, Event] = {}  # each writer's last exception
         self.announced: dict[object, str] = {}  # what a writer has said of its next exception
         self.followed = 0
+        self.followed_to: set[int] = set()  # lines that are recorded already
         self.ready = False
         self.stopping = False  # it was told to stop, so processes now lose each other
 
@@ -100,7 +101,7 @@ class Reader:
             self.note_ready()
         elif text.endswith("Traceback (most recent call last):"):
             self.follow(hit)
-        elif match := match_of(text, hit.line.level, False):
+        elif hit.number not in self.followed_to and (match := match_of(text, hit.line.level, False)):
             self.record(hit, continued(hit, match))
         if len(self.latest) + len(self.announced) > 10_000:
             self.latest, self.announced = {}, {}
@@ -122,6 +123,7 @@ class Reader:
         if end is None or EXCEPTION.match(end.line.text) or not TRACEBACK_END.match(end.line.text):
             return
         if match := match_of(end.line.text, end.line.level, True):
+            self.followed_to.add(end.number)
             self.record(end, match)
 
     def record(self, hit: Hit, match: Match) -> None:

@@ -54,11 +54,10 @@ def blocks(stream: BinaryIO) -> Iterator[bytes]:
         raise UsageError("the log is compressed. Unpack it first, as in: zcat LOG | launch diagnose -")
     while chunk:
         pending += chunk.replace(b"\0", b"")  # a log that was truncated while open is padded with these
-        cut = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
+        chunk = stream.read(BLOCK_BYTES)
+        cut = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1 if chunk else len(pending)
         yield pending[:cut]
         pending = pending[cut : cut + LONGEST_LINE]
-        chunk = stream.read(BLOCK_BYTES)
-    yield pending
 
 
 def cued_lines(block: bytes, cues: Iterable[bytes]) -> list[tuple[int, int]]:

@@ -95,6 +95,11 @@ def test_a_subprocess_s_error_comes_before_its_exit_status():
     assert [one.code for one in found] == ["package-missing", "model-not-importable"]
 
 
+def test_an_oddly_named_exception_on_the_last_line_counts_once():
+    (root,) = causes(traceback("pynvml.NVMLError_InvalidArgument: Invalid Argument", "get_device_capability"))
+    assert (root.code, root.repeats) == ("devices-missing", 1)
+
+
 def test_a_message_may_go_on_below():
     found = causes(
         "torch._dynamo.exc.BackendCompilerFailed: raised:", "RuntimeError: Failed to find C compiler."
