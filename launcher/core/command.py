@@ -60,6 +60,7 @@ class Command(Struct, frozen=True):
     setup: tuple[tuple[str, ...], ...] = ()  # commands that prepared its shell, such as `module load`
     beside: "tuple[Earlier, ...]" = ()
     secrets: tuple[str, ...] = ()  # the keys that the script's variables hold
+    prepared: bool = False  # an earlier command may fetch or write the files that it names
 
 
 class Earlier(Struct, frozen=True):
@@ -104,6 +105,9 @@ class PastedCommand(Struct, frozen=True):
     flags_unread: bool = False  # it may have flags that could not be seen
     slips: tuple[str, ...] = ()  # damage from copying, which may change what a real shell starts
     neighbours: tuple[Neighbour, ...] = ()
+    folder: str | None = None  # where it looks for files; None in a container or on another host
+    mounted: tuple[str, ...] = ()  # the paths of a container that are given as on this machine
+    files_may_differ: bool = False  # from those here and now: the script prepares them, or it is a Slurm job
 
 
 class Reading(Struct, frozen=True):

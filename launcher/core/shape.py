@@ -81,7 +81,6 @@ class ModelFacts(Struct, frozen=True):
     notes: tuple[str, ...] = ()
     problem: str | None = None  # why the model certainly cannot be loaded
     absent: bool = False  # the problem is that no such folder exists on this machine
-    weights_problem: str | None = None  # the folder's config is fine, and its weights are not
     guessed: bool = False  # the shape is that of another model, which this one is taken to resemble
     saved_from: str | None = None  # the model that a pipeline's folder says it was made from
     stored_gib: float | None = None  # of a language model's weight files, where they are at hand

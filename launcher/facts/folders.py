@@ -15,7 +15,6 @@ MAX_JSON_BYTES = 64 * 2**20  # the index of a trillion-parameter model has 20 Mi
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".gguf", ".tensors")
 SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5,6})(.*)")
 FLOAT = re.compile(r"B?F(8|16|32|64)")  # as safetensors names them
-LFS_POINTER = b"version https://git-lfs"
 
 
 # Unlike pathlib's, these never raise for a name that is too long, holds a NUL or names no user's home.
@@ -64,30 +63,11 @@ def weight_files(folder: Path) -> list[Path]:
     sets: dict[str, list[Path]] = {}
     for path in sorted(folder.iterdir()):
         if path.suffix in WEIGHT_SUFFIXES and path.is_file():
-            sets.setdefault(_unsharded(path), []).append(path)
+            sets.setdefault(unsharded(path.name), []).append(path)
     for name in ("model.safetensors", "diffusion_pytorch_model.safetensors", "pytorch_model.bin"):
         if name in sets:
             return sets[name]
     return [path for files in sets.values() for path in files]
-
-
-@cached_for_call
-def weights_problem(folder: Path) -> str | None:
-    files = weight_files(folder)
-    if not files:
-        return f"{folder} holds no weight files"
-    for path in files:
-        with path.open("rb") as file:
-            if file.read(len(LFS_POINTER)) == LFS_POINTER:
-                return f"{path} is a Git LFS pointer, not the weights themselves"
-    if SHARD.match(files[0].name):
-        index = optional_config(folder / f"{_unsharded(files[0])}.index.json")
-        missing = set(map(str, section(index, "weight_map").values())) - {
-            path.name for path in folder.iterdir()
-        }
-        if missing:
-            return f"{folder} lacks {len(missing)} of the files in its index, such as {min(missing)}"
-    return None
 
 
 @cached_for_call
@@ -103,8 +83,8 @@ def is_quantized(folder: Path) -> bool:
 def loaded_gib(folder: Path) -> float:
     """What a component takes once it is cast to 16 bits. Variants of one file count once."""
     files = weight_files(folder)
-    first = _unsharded(files[0]) if files else None
-    return sum(_loaded_bytes(path) for path in files if _unsharded(path) == first) / 2**30
+    first = unsharded(files[0].name) if files else None
+    return sum(_loaded_bytes(path) for path in files if unsharded(path.name) == first) / 2**30
 
 
 def _loaded_bytes(path: Path) -> float:
@@ -126,5 +106,5 @@ def _loaded_bytes(path: Path) -> float:
             return size if re.search(r"(fp|bf|float)16", f"{path.name} {stored}") else size / 2
 
 
-def _unsharded(path: Path) -> str:
-    return SHARD.sub(r"\1\4", path.name)
+def unsharded(name: str) -> str:
+    return SHARD.sub(r"\1\4", name)

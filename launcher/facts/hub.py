@@ -1,4 +1,4 @@
-"""Config files of a hub id: from the local caches, else from the hub within a deadline."""
+"""Small files of a hub id: from the local caches, else from the hub within a deadline."""
 
 import os
 import re
@@ -37,17 +37,26 @@ def modelscope_folder(hub_id: str, env: dict[str, str]) -> Path | None:
     return next(filter(_has_config, folders), None)
 
 
-def cached_folder(hub_id: str, revision: str, env: dict[str, str]) -> Path | None:
-    """The snapshot in Hugging Face's cache. Its layout is documented, and its library is slow to import."""
+def repository_folder(hub_id: str, env: dict[str, str], root: str | None = None) -> Path:
+    """Its place in Hugging Face's cache, whose layout is documented, and whose library is slow to import."""
     home = env.get("HF_HOME") or f"{env.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
-    root = env.get("HF_HUB_CACHE") or env.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    root = root or env.get("HF_HUB_CACHE") or env.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    return local_path(os.path.expandvars(root)) / f"models--{hub_id.replace('/', '--')}"
+
+
+def snapshot_folder(repository: Path, revision: str) -> Path | None:
     with suppress(OSError, ValueError):
-        repository = local_path(os.path.expandvars(root)) / f"models--{hub_id.replace('/', '--')}"
         reference = repository / "refs" / revision
         commit = reference.read_text(encoding="utf-8").strip() if reference.is_file() else revision
-        if _has_config(snapshot := repository / "snapshots" / commit):
+        if (snapshot := repository / "snapshots" / commit).is_dir():
             return snapshot
     return None
+
+
+def cached_folder(hub_id: str, revision: str, env: dict[str, str]) -> Path | None:
+    """The snapshot of a model whose config has been fetched."""
+    snapshot = snapshot_folder(repository_folder(hub_id, env), revision)
+    return snapshot if snapshot and _has_config(snapshot) else None
 
 
 def _has_config(folder: Path) -> bool:
@@ -71,11 +80,23 @@ def _is_on(env: dict[str, str], name: str) -> bool:
     return env.get(name, "").lower() in SWITCHED_ON
 
 
-def fetch_config(hub_id: str, revision: str, env: dict[str, str]) -> Config | str:
-    """The model's config, or why there is none."""
-    if switch := next((name for name in OFFLINE if _is_on(env, name)), None):
+def switched_off(env: dict[str, str]) -> str | None:
+    """The variable that keeps the engines from the hub."""
+    return next((name for name in OFFLINE if _is_on(env, name)), None)
+
+
+def fetch_config(
+    hub_id: str, revision: str, env: dict[str, str], names: tuple[str, ...] = CONFIG_FILES
+) -> Config | str:
+    """The first of these JSON files that the repository has, or why there is none."""
+    if switch := switched_off(env):
         return f"the hub is switched off by {switch}"
-    return _fetch(hub_id, revision, tuple(sorted(env.items())))
+    return _fetch(hub_id, revision, tuple(sorted(env.items())), names)
+
+
+def fetch_listing(hub_id: str, revision: str, env: dict[str, str]) -> Config | str:
+    """The hub's record of the repository, whose `siblings` are its files with their sizes."""
+    return fetch_config(hub_id, revision, env, (hub_request.LISTING,))
 
 
 @cached_for_call
@@ -85,13 +106,15 @@ def _silent_hubs() -> set[str | None]:
 
 
 @cached_for_call
-def _fetch(hub_id: str, revision: str, variables: tuple[tuple[str, str], ...]) -> Config | str:
+def _fetch(
+    hub_id: str, revision: str, variables: tuple[tuple[str, str], ...], names: tuple[str, ...]
+) -> Config | str:
     import subprocess
 
     env, silence = dict(variables), f"the hub gave no answer in {DEADLINE_SECONDS:g} s"
     if env.get("HF_ENDPOINT") in _silent_hubs():
         return silence
-    words = (hub_id, revision, str(DEADLINE_SECONDS), str(MAX_JSON_BYTES), *CONFIG_FILES)
+    words = (hub_id, revision, str(DEADLINE_SECONDS), str(MAX_JSON_BYTES), *names)
     try:
         done = subprocess.run(
             (sys.executable, hub_request.__file__, *words),
@@ -101,7 +124,7 @@ def _fetch(hub_id: str, revision: str, variables: tuple[tuple[str, str], ...]) -
             timeout=START_SECONDS + DEADLINE_SECONDS,
         )
         if done.returncode == 0:
-            return parse_config(done.stdout, "the hub's config.json")
+            return parse_config(done.stdout, f"the hub's {names[0]}")
         if done.returncode != hub_request.NO_ANSWER:
             return done.stdout.decode(errors="replace") or "the hub cannot be asked"
     except UsageError as problem:

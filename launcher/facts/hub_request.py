@@ -7,17 +7,20 @@ A failure is one line of text, with the status NO_FILE or NO_ANSWER.
 import os
 import sys
 from threading import Timer
+from urllib.parse import quote
 
 NO_FILE, NO_ANSWER = 3, 4
+LISTING = "list of files"  # in place of a FILE
 
 
 def download(hub_id: str, revision: str, seconds: float, max_bytes: int, names: list[str]) -> bytes | str:
     import httpx
-    from huggingface_hub import hf_hub_url
+    from huggingface_hub import constants, hf_hub_url
     from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     with httpx.Client(follow_redirects=True, timeout=None) as client:
-        urls = [hf_hub_url(hub_id, name, revision=revision) for name in names]
+        listing = f"{constants.ENDPOINT}/api/models/{hub_id}/revision/{quote(revision, safe='')}?blobs=true"
+        urls = [listing if name == LISTING else hf_hub_url(hub_id, name, revision=revision) for name in names]
         # No socket time-out covers a name look-up or a slow drip of bytes.
         Timer(seconds, os._exit, [NO_ANSWER]).start()
         for url in urls:

@@ -14,10 +14,11 @@ from launcher.core.spec import Engine, Model, RunSpec
 from launcher.core.tables import CONF, TABLES, table
 from launcher.facts import folders, quantization
 from launcher.facts.diffusion import COMPANIONS_GIB, diffusion_family, diffusion_shape, is_diffusion
-from launcher.facts.fields import Config, items, section, word
+from launcher.facts.fields import Config, section, word
 from launcher.facts.folders import exists, is_folder, local_path, optional_config, read_config
 from launcher.facts.language import TEXT_SECTIONS, language_shape, stage_shapes
 from launcher.facts.names import is_other_pipeline, plainly_differs
+from launcher.facts.weight_faults import components, model_fault, pipeline_fault
 
 # Every FLUX.1 and every Qwen3-Omni has the same heads. SD3's and Qwen-Image's relatives differ.
 USUAL_MODEL = {"flux": "black-forest-labs/FLUX.1-dev", "qwen3-omni": "Qwen/Qwen3-Omni-30B-A3B-Instruct"}
@@ -169,19 +170,14 @@ def _checkpoint(folder: Path, config: Config, spec: RunSpec, whole: bool) -> Mod
         facts = replace(facts, language=replace(facts.language, quantization=described))
     if not whole or "hf-config-path" in spec.engine.args:
         return facts
-    problem = folders.weights_problem(folder)
-    return replace(facts, weights_problem=problem, stored_gib=None if problem else folders.stored_gib(folder))
+    lacks_files = (fault := model_fault(folder)) and fault.kind in ("empty", "missing")
+    return facts if lacks_files else replace(facts, stored_gib=folders.stored_gib(folder))
 
 
 def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> ModelFacts:
-    named = [name for name in index if whole and all(items(index, name) or [None])]
-    parts = [folder / name for name in named if re.match("transformer|text_encoder|image_encoder|vae", name)]
-    problems = [
-        folders.weights_problem(part) if part.is_dir() else f"{folder} lacks its {part.name} folder"
-        for part in parts
-    ]
-    problem = next(filter(None, problems), None)
-    sizes = {} if problem else {part.name: folders.loaded_gib(part) for part in parts}
+    names = tuple(components(index)) if whole else ()
+    parts = [folder / name for name in names]
+    sizes = {} if pipeline_fault(folder, names) else {part.name: folders.loaded_gib(part) for part in parts}
     shape = diffusion_shape(transformer, sizes)
     if shape and any(map(folders.is_quantized, parts)):
         shape = replace(shape, quantized=True)
@@ -192,7 +188,6 @@ def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> 
         notes=()
         if shape
         else (f"{folder} has no transformer of a known form, so heads and memory were not checked",),
-        weights_problem=problem,
         saved_from=word(index, "_name_or_path") or word(transformer, "_name_or_path"),
     )
 

@@ -10,7 +10,7 @@ from launcher.judge import Case
 from launcher.pasted.allocation import as_allocated
 from launcher.pasted.neighbours import neighbours_of
 from launcher.pasted.paths import with_readable_model
-from launcher.pasted.reading import PastedLaunch, backend_of, read_launch, unread_launches
+from launcher.pasted.reading import PastedLaunch, backend_of, is_prepared, read_launch, unread_launches
 
 MAX_LAUNCHES = 64
 
@@ -28,7 +28,11 @@ def launches_in(commands: list[Command], point: Point, name: str = "") -> list[P
     if len(found) > MAX_LAUNCHES:
         raise UsageError(f"the script has {len(found)} launches, past the limit of {MAX_LAUNCHES}")
     return [
-        read_launch(replace(command, notes=(*command.notes, *unread)), backend, point)
+        read_launch(
+            replace(command, notes=(*command.notes, *unread), prepared=is_prepared(command, commands)),
+            backend,
+            point,
+        )
         for command, backend in found
     ]
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from dataclasses import replace as replace_point
 from functools import cached_property
+from itertools import takewhile
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -26,6 +27,9 @@ from launcher.pasted.keys import known_env, without_stray_keys
 ASCEND_SIGNS = re.compile(r"\bASCEND_|_ASCEND_|\bHCCL_|_NPU_|[= ]ascend\b")
 LAUNCH_TEXT = re.compile(r"(?<![\w-])(vllm(-omni)? serve |vllm\.entrypoints\.\S*api_server )")
 ONLY_MENTIONS = re.compile(r"echo|printf|p?kill|killall|[pe]?grep|trap|sed|awk|log\w*|info|die|usage")
+WRITES_NO_FILES = re.compile(
+    r"echo|printf|sleep|ls|date|hostname|p?kill|ulimit|nvidia-smi|npu-smi|module|conda|mkdir|pip3?|ray"
+)
 PROGRAM_NAME = re.compile(r"[a-z][a-z_.-]{0,23}3?")
 
 
@@ -69,6 +73,12 @@ def program_of(command: Command) -> str:
     return name if PROGRAM_NAME.fullmatch(name) else "a command"
 
 
+def is_prepared(command: Command, commands: list[Command]) -> bool:
+    """Whether a command before it may write files, as a download or a training run does."""
+    earlier = takewhile(lambda one: one is not command, commands)
+    return any(not (WRITES_NO_FILES.fullmatch(program_of(one)) or backend_of(one)) for one in earlier)
+
+
 def unread_launches(commands: list[Command]) -> list[str]:
     """Notes on launches inside a program whose ways are not known, such as tmux."""
     return [
@@ -100,6 +110,9 @@ def read_launch(command: Command, backend: str, point: Point) -> PastedLaunch:
             *(name for name, value in command.env.items() if UNKNOWN in value),
             *[ANY_VARIABLE] * command.env_unread,
         ),
+        folder=None if command.container or UNKNOWN in str(command.folder) else str(command.folder),
+        mounted=tuple(command.typed_paths),
+        files_may_differ=any((command.prepared, command.files, command.job, command.step is not None)),
     )
     config, details = with_damage_named(
         with_flags_as_keys(merged(merged(base, {"env": env}), reading.config)), details, command

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from launcher.core.findings import Report, error, warning
 from launcher.core.launch import Launch
+from launcher.facts.disk import starts_here
+from launcher.facts.fields import word
 from launcher.memory.diffusion import traits_of
 from launcher.rules.base import Topic
+from launcher.rules.weights import weight_reports
 
 TEXT_FAMILIES = ("language", "qwen3-omni")
-# With any of these the engine may never open the folder's weight files.
-OWN_LOADING = ("load-format", "worker-cls", "model-weights", "model-loader-extra-config")
 
 rule = Topic(topic="the model", kind="own")
 
@@ -41,20 +42,19 @@ def model_family(launch: Launch) -> Iterator[Report]:
 
 @rule("model-unloadable", source="vllm transformers_utils/config.py; diffusers pipelines/pipeline_utils.py")
 def model_unloadable(launch: Launch) -> Iterator[Report]:
-    """The model's folder is absent, has no readable config, or lacks weights.
+    """The model's folder is absent or has no readable config, or a weight file that it needs is not whole.
 
-    A dry run or a pasted command may be meant for another machine or a container, so only a run that
-    starts here is refused for a folder or weights that this machine lacks.
+    A file may be missing, cut short, a Git LFS pointer or still downloading. Only headers are read, and only
+    of the files that the engine would load. A dry run or a pasted command may be meant for another machine,
+    so only a run that starts here is refused for a folder that is absent or holds no weights at all.
     """
     facts, spec = launch.model, launch.spec
     if spec.rehearse and launch.recipe.output == "image":
         return  # the miniature needs no files
-    starts_here = launch.mode == "run" and spec.is_local
-    loads_weights = not spec.rehearse and not any(flag in launch.args for flag in OWN_LOADING)
     if facts.problem and not facts.absent:
         report = warning if launch.pasted and str(spec.model.path).startswith("/") else error
         yield report(facts.problem, "Name the folder that holds the model's config and weights.")
     elif facts.problem and (launch.mode == "run" or (launch.hardware.detected and not launch.pasted)):
-        yield (error if starts_here else warning)(facts.problem, "Correct the path, or use a hub id.")
-    elif facts.weights_problem and launch.mode == "run" and loads_weights:
-        yield (error if starts_here else warning)(facts.weights_problem, "Finish the download.")
+        yield (error if starts_here(launch) else warning)(facts.problem, "Correct the path, or use a hub id.")
+    elif spec.model.path:
+        yield from weight_reports(launch, spec.model.path, word(launch.args, "revision"))

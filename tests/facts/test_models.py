@@ -7,6 +7,7 @@ import pytest
 from helpers import check, codes, dry, finding
 from hypothesis import given
 from hypothesis import strategies as st
+from weight_files import write
 
 from launcher.backends.vllm.context import allowed_context
 from launcher.core.errors import UsageError
@@ -23,13 +24,6 @@ def facts(path, platform="cuda", engine=None, **fields):
     return find_model(
         RunSpec(Model(path=str(path), **fields), PlatformSpec(platform), engine=engine or Engine())
     )
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-    return folder
 
 
 def safetensors(dtype, size, count):
@@ -226,7 +220,7 @@ def test_no_config_crashes_the_estimate(model, llama):
 
 def test_a_pipeline_folder_is_measured_at_16_bits_and_once(pipeline):
     found = facts(pipeline)
-    assert (found.family, found.diffusion.heads, found.weights_problem) == ("flux", 4, None)
+    assert (found.family, found.diffusion.heads) == ("flux", 4)
     assert found.diffusion.weights_gib == pytest.approx({"transformer": 2**-10, "vae": 2**-11}, rel=0.001)
     assert facts("a/b", config=str(pipeline / "model_index.json")).diffusion.heads == 4
 
@@ -251,7 +245,7 @@ def test_the_cache_is_read_by_revision(tmp_path, llama):
         "snapshots/def/config.json": llama | {"num_hidden_layers": 3},
     }
     write(tmp_path / "hf/hub/models--own--model", files)
-    assert (facts("own/model").source, facts("own/model").weights_problem) == ("the Hugging Face cache", None)
+    assert facts("own/model").source == "the Hugging Face cache"
     assert facts("own/model", engine=Engine(args={"revision": "def"})).language.layers == 3
 
 
@@ -261,6 +255,14 @@ def test_the_hub_is_asked_once_and_with_the_token(mock_hub, llama, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "secret")
     assert [facts("own/model").source for _ in range(2)] == ["the hub"] * 2
     assert asked == [("/own/model/resolve/main/config.json", "Bearer secret")]
+
+
+def test_the_hub_lists_a_models_files_and_gives_an_adapters_config(mock_hub):
+    files, _ = mock_hub
+    files["/api/models/own/model/revision/refs%2Fpr%2F1?blobs=true"] = listing = {"siblings": []}
+    files["/own/tuned/resolve/main/adapter_config.json"] = {"r": 64}
+    assert hub.fetch_listing("own/model", "refs/pr/1", dict(os.environ)) == listing
+    assert "adapter-rank" in codes(check("vllm serve /m --enable-lora --lora-modules a=own/tuned"))
 
 
 def test_the_token_is_the_one_that_the_engine_would_send(mock_hub, monkeypatch, tmp_path):
@@ -356,25 +358,6 @@ def test_a_folder_without_a_config_is_refused(tmp_path, files, cause):
     )
     assert found.severity == "error"
     assert cause in found.message
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {},
-        {"model.safetensors": b"version https://git-lfs.github.com/spec/v1"},
-        {
-            "model-00001-of-00002.safetensors": b"x",
-            "model.safetensors.index.json": {"weight_map": {"w": "model-00002-of-00002.safetensors"}},
-        },
-    ],
-)
-def test_missing_weights_refuse_only_a_run_that_loads_them(tmp_path, llama, files):
-    launch = f"model=hf model.path={write(tmp_path / 'm', files | {'config.json': llama})} platform=cuda"
-    assert "model-unloadable" in codes(dry(launch, "run"))
-    assert "model-unloadable" not in codes(dry(launch)) | codes(
-        dry(f"{launch} +engine.args.load-format=dummy", "run")
-    )
 
 
 def test_an_absent_folder_refuses_only_a_run_here():

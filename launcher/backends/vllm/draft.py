@@ -7,14 +7,17 @@ from launcher.backends.vllm.install import uses_modelscope
 from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.shape import LanguageShape, ModelFacts
+from launcher.facts.disk import located
 from launcher.facts.fields import count, section, word
+from launcher.facts.folders import exists
 from launcher.facts.language import language_shape
 from launcher.facts.models import find_companion
 
 WITHOUT_WEIGHTS = ("ngram", "[ngram]", "ngram_gpu", "suffix", "extract_hidden_states", "custom_class")
 MTP_LAYER_KEYS = ("num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_modules")
-# In a draft's path, class or model type, these make vLLM choose another method than a plain draft model.
-SPECIAL = re.compile(r"eagle|medusa|mtp|nextn|specul|dflash|dspark|dfly|assistant|draftmodel", re.I)
+# In a draft's path, or in its class and model type, these make vLLM choose another method than draft_model.
+SPECIAL_PATH = re.compile(r"eagle[-3]|dflash|dspark", re.I)
+SPECIAL_CLASS = re.compile(r"eagle|medusa|mtp|nextn|specul|dflash|dspark|dfly|assistant|draftmodel", re.I)
 PROPOSER_CLASS = re.compile(r"\w+(\.[A-Za-z_]\w*)+")
 
 
@@ -41,8 +44,10 @@ class Draft(NamedTuple):
         found = self.facts.language
         if not found or self.facts.guessed or self.is_mtp or self.method not in (None, "draft_model"):
             return False
-        special = SPECIAL.search(f"{self.path} {found.architecture} {found.model_type}")
-        return not special and not found.config.keys() & {"speculators_config", "draft_vocab_size"}
+        names = f"{found.architecture} {found.model_type}"
+        special = SPECIAL_PATH.search(self.path or "") or SPECIAL_CLASS.search(names)
+        marked = found.config.keys() & {"speculators_config", "draft_vocab_size", "medusa_num_heads"}
+        return bool(found.architecture) and not (special or marked)
 
 
 def draft_of(launch: Launch, args: Args) -> Draft | None:
@@ -55,6 +60,8 @@ def draft_of(launch: Launch, args: Args) -> Draft | None:
         return Draft(method, None, ModelFacts())
     if method is None and PROPOSER_CLASS.fullmatch(path):
         return None
+    if (found := located(launch, path)) and exists(found):
+        path = str(found)
     secrets = None if launch.pasted else launch.secrets
     facts = find_companion(path, word(config, "revision"), launch.spec, secrets, uses_modelscope(launch.spec))
     return Draft(method, path, facts)

@@ -144,7 +144,7 @@ model-family:
 model-unloadable:
   given: platform=cuda model=hf model.path=./weights
   files: {weights/README.md: ''}
-  miss: {files: {weights/config.json: {model_type: llama}, weights/model.safetensors: ''}}
+  miss: {files: {weights/config.json: {model_type: llama}, weights/pytorch_model.bin: weights}}
 no-layout-fits:
   given: model=deepseek-r1 platform=npu parallel=auto
   miss: {given: [parallel=auto, '']}

@@ -115,12 +115,15 @@ class LoraRanks(NamedTuple):
     nearest: int | None
 
 
+def allowed_lora_ranks(launch: Launch) -> list[int]:
+    largest = 512 if launch.uses("vllm>=0.8") else 256 if launch.uses("vllm>=0.5.5") else 64
+    return [rank for rank in (8, 16, 32, 64, 128, 256, 320, 512) if rank <= largest]
+
+
 def lora_ranks(launch: Launch) -> LoraRanks:
     """Those that the release has kernels for, and the nearest above the one that was asked for."""
-    largest = 512 if launch.uses("vllm>=0.8") else 256 if launch.uses("vllm>=0.5.5") else 64
-    ranks = [rank for rank in (8, 16, 32, 64, 128, 256, 320, 512) if rank <= largest]
-    asked = number(launch, "max-lora-rank")
-    nearest = None if asked is None else next((rank for rank in ranks if rank >= asked), largest)
+    ranks, asked = allowed_lora_ranks(launch), number(launch, "max-lora-rank")
+    nearest = None if asked is None else next((rank for rank in ranks if rank >= asked), ranks[-1])
     return LoraRanks(", ".join(map(str, ranks)), nearest)
 
 

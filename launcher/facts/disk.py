@@ -1,0 +1,59 @@
+"""Whether the files that a launch names can be looked for on this machine's disk."""
+
+import os
+from pathlib import Path
+
+from launcher.core.command import UNKNOWN
+from launcher.core.launch import Launch
+from launcher.facts.folders import is_folder, local_path
+
+
+def located(launch: Launch, text: str) -> Path | None:
+    """Where the engine will look for a path. None where that is in a pod, a container or on another host."""
+    pasted = launch.pasted
+    if launch.spec.in_pod or UNKNOWN in text or "://" in text:
+        return None
+    if pasted is None or text in pasted.mounted:
+        return local_path(text)
+    if pasted.folder is None:
+        return None
+    return local_path(text if text.startswith("~") else str(Path(pasted.folder, text)))
+
+
+def sees_this_disk(launch: Launch) -> bool:
+    """Whether a file that is found here is the one that the engine will open, as it is now."""
+    return launch.spec.is_local and not (launch.pasted and launch.pasted.files_may_differ)
+
+
+def starts_here(launch: Launch) -> bool:
+    return launch.mode == "run" and launch.spec.is_local
+
+
+def is_for_this_machine(launch: Launch) -> bool:
+    """A dry run that names no other devices than this machine's is taken to be."""
+    own_devices = launch.hardware.detected or not launch.platform.has_devices
+    return starts_here(launch) or (launch.spec.is_local and own_devices and not launch.pasted)
+
+
+def model_folder(launch: Launch) -> Path | None:
+    """Where the launch's model is a folder of this machine."""
+    path = launch.spec.model.path
+    found = located(launch, path) if path else None
+    return found if found and is_folder(found) else None
+
+
+def would_be_here(launch: Launch, text: str) -> bool:
+    """Whether a path that leads nowhere on this disk will lead nowhere for the engine too.
+
+    A dry run or a pasted command may be meant for another machine, so something must show that it is not.
+    """
+    if not sees_this_disk(launch):
+        return False
+    model, relative = model_folder(launch), not text.startswith(("/", "~"))
+    if pasted := launch.pasted:
+        # A relative path also depends on where the script is started.
+        return bool(model and (not relative or model.is_relative_to(local_path(pasted.folder or ""))))
+    parent = Path(os.path.normpath(local_path(text))).parent
+    # Every machine has a /data or a /workspace, but not the same folders in it.
+    known_place = relative or (len(parent.parts) > 2 and is_folder(parent))
+    return is_for_this_machine(launch) or bool(model) or (known_place and not launch.model.absent)
