@@ -22,7 +22,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy launcher --exclude launcher/workers
-	$(BIN)/mypy launcher/workers/*.py
+	$(BIN)/mypy launcher/workers/*.py launcher/workers/*/*.py
 
 docs: $(READY)
 	$(BIN)/python -m launcher.cli.show.rules > docs/rules.md

@@ -17,9 +17,8 @@ from launcher.core.call import one_call
 from launcher.core.errors import UsageError, nearest
 from launcher.core.findings import Finding
 from launcher.core.launch import Mode
-from launcher.judge import Policy, case_for, judge
+from launcher.judge import Policy, case_for, judge, judge_all, judge_layouts
 from launcher.judge.catalogue import all_rules
-from launcher.judge.layouts import ranked
 from launcher.runs.observer import Observer
 from launcher.runs.run import Estimate, Run, SweepResult, planned, planned_sweep
 from launcher.runs.signals import StopRequest
@@ -53,6 +52,7 @@ class Options(TypedDict, total=False):
 
     ignore: Sequence[str]
     strict: bool
+    deep: bool
     config_dirs: Sequence[Place]
     model_config: Place | None
 
@@ -82,7 +82,7 @@ def check(
     policy, script = _policy("check", options, Options), script_from(command)
     (point,) = _points(overrides, options)
     launches = launches_in(script.commands, point, script.name)
-    runs = [planned(judge(case_of(one, launches), policy)) for one in launches]
+    runs = [planned(one) for one in judge_all((case_of(one, launches) for one in launches), policy)]
     return [
         replace(run, source=script.place_of(one.command)) for run, one in zip(runs, launches, strict=True)
     ]
@@ -95,7 +95,7 @@ def layouts(*overrides: str, **options: Unpack[Options]) -> list[Run]:
     case = case_for(replace(point, choices=point.choices | {"parallel": "auto"}), {})
     return [
         replace(planned(one.judgement), estimate=Estimate(one.latency, one.throughput), reason=one.reason)
-        for one in ranked(case, policy)
+        for one in judge_layouts(case, policy)
     ] or [planned(judge(case, policy))]
 
 
@@ -165,7 +165,7 @@ def _planned(
     if (negative := options.get("negative_prompt")) is not None:
         request["negative_prompt"] = negative
     points = _points(overrides, options, several)
-    return [planned(judge(case_for(point, request), policy)) for point in points], policy
+    return [planned(one) for one in judge_all((case_for(point, request) for point in points), policy)], policy
 
 
 def _points(overrides: Sequence[str], options: Options, several: bool = False) -> Iterator[Point]:
@@ -186,4 +186,4 @@ def _policy(mode: Mode, options: Options, allowed: type) -> Policy:
     for code in codes:
         if code not in all_rules():
             raise UsageError(f"no rule has the code {code}. {nearest(code, all_rules())}")
-    return Policy(mode, codes, options.get("strict", False))
+    return Policy(mode, codes, options.get("strict", False), options.get("deep", False))

@@ -3,7 +3,7 @@
 import typer
 
 from launcher import api
-from launcher.cli.options import ConfigDir, Ignore, Json, ModelConfigs, Overrides, Scripts, Strict
+from launcher.cli.options import ConfigDir, Deep, Ignore, Json, ModelConfigs, Overrides, Scripts, Strict
 from launcher.cli.results import exit_status
 from launcher.cli.scripts import only_config, read_scripts
 from launcher.cli.show.console import out, print_json, printable
@@ -15,6 +15,7 @@ def command(
     overrides: Overrides = None,
     script: Scripts = None,
     model_config: ModelConfigs = None,
+    deep: Deep = False,
     as_json: Json = False,
     ignore: Ignore = None,
     strict: Strict = False,
@@ -27,7 +28,7 @@ def command(
       launch check versions.vllm=0.11.0 --script serve.sh
     """
     options: api.Options = {"ignore": ignore or (), "strict": strict, "config_dirs": config_dir or ()}
-    options["model_config"] = only_config(model_config)
+    options |= {"deep": deep, "model_config": only_config(model_config)}
     scripts, words = read_scripts(overrides, script, context.obj)
     runs = [run for one in scripts for run in api.check(one, *words, **options)]
     entries = [run.entry() for run in runs]

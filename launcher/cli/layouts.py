@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from launcher import api
-from launcher.cli.options import ConfigDir, Ignore, Json, ModelConfig, Overrides, Strict
+from launcher.cli.options import ConfigDir, Deep, Ignore, Json, ModelConfig, Overrides, Strict
 from launcher.cli.results import report_run
 from launcher.cli.show.console import out, print_json
 from launcher.cli.show.layouts import show_layouts
@@ -14,6 +14,7 @@ from launcher.cli.show.layouts import show_layouts
 def command(
     overrides: Overrides = None,
     top: Annotated[int, typer.Option(min=0, metavar="N", help="Show only the best N; 0 shows all.")] = 0,
+    deep: Deep = False,
     as_json: Json = False,
     ignore: Ignore = None,
     strict: Strict = False,
@@ -30,6 +31,7 @@ def command(
         *overrides or (),
         ignore=ignore or (),
         strict=strict,
+        deep=deep,
         config_dirs=config_dir or (),
         model_config=model_config,
     )

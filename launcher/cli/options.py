@@ -18,6 +18,9 @@ Ignore = Annotated[
     list[str] | None, typer.Option(metavar="CODE", help="Overrule a rule. Repeatable, and recorded.")
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Let warnings refuse too.")]
+Deep = Annotated[
+    bool, typer.Option("--deep", help="Have the installed engine build the model, with no device or weights.")
+]
 ConfigDir = Annotated[
     list[Path] | None, typer.Option(metavar="DIR", help="A folder of your own config groups.")
 ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from launcher.cli.show.console import err, out, print_json
+from launcher.cli.show.nets import nets_view
 from launcher.cli.show.outcome import show_outcome
 from launcher.cli.show.plan import show_dry_run
 from launcher.cli.show.sweep import show_reasons, show_table
@@ -34,7 +35,9 @@ def report(result: Run | SweepResult, stop: StopRequest, as_json: bool) -> int:
 def report_run(run: Run, as_json: bool) -> int:
     entry = run.entry()
     if run.folder:
-        show_outcome(err if as_json or run.status == "failed" else out, entry)
+        console = err if as_json or run.status == "failed" else out
+        console.print(nets_view(entry))
+        show_outcome(console, entry)
     elif not as_json:
         show_dry_run(out, run)
     if as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from launcher import api
-from launcher.cli.options import ConfigDir, Ignore, Json, ModelConfig, Output, Overrides, Strict
+from launcher.cli.options import ConfigDir, Deep, Ignore, Json, ModelConfig, Output, Overrides, Strict
 from launcher.cli.results import report
 from launcher.cli.show.console import out
 from launcher.cli.show.progress import Terminal
@@ -38,6 +38,7 @@ def command(
     negative_prompt: Annotated[
         str | None, typer.Option(metavar="TEXT", help="What to steer away from.")
     ] = None,
+    deep: Deep = False,
     as_json: Json = False,
     ignore: Ignore = None,
     strict: Strict = False,
@@ -60,6 +61,7 @@ def command(
     options = api.RunOptions(
         ignore=ignore or (),
         strict=strict,
+        deep=deep,
         config_dirs=config_dir or (),
         model_config=model_config,
         prompts=prompt or (),

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from inspect import isfunction
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from packaging.version import Version
 
 from launcher.core.command import Command, Reading
+from launcher.core.engine_check import EngineCheck, Question
 from launcher.core.findings import Changes, Report
 from launcher.core.memory import Demand, Memory, Size
 from launcher.core.miniature import Miniature
@@ -71,6 +73,14 @@ class PipelineTraits:
     runs_any_pipeline: bool = False  # it picks the pipeline by the model's files
 
 
+class DeepCheck(Protocol):
+    def question(self, launch: Launch) -> Question:
+        """What to ask the engine. The rules may refuse this launch too."""
+
+    def remedies(self, launch: Launch, check: EngineCheck) -> list[Changes]:
+        """Changes that may end its refusal, the likeliest first."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Backend:
     """It translates between a spec and an engine's command, and neither starts nor imports the engine."""
@@ -84,6 +94,7 @@ class Backend:
 
     server: ServerTraits | None = None  # None for a batch job
     pipeline: PipelineTraits | None = None
+    deep: str | None = None  # for --deep: a module that is a `DeepCheck`, imported only then
     has_stages: bool = False
     joins_nodes: bool = False  # by its own flags or through Ray, so one command may be one node's share
     extra: str | None = None  # the extra of this package that installs it, where the two can share a venv
@@ -113,6 +124,11 @@ class Backend:
     # Changes that may make a launch fit, mildest first. `smaller_cache` keeps the same devices.
     remedies: Callable[[Launch, Demand], list[Changes]] = lambda launch, demand: []
     smaller_cache: Callable[[Launch, Demand], list[Changes]] = lambda launch, demand: []
+
+    @property
+    def deep_check(self) -> DeepCheck:
+        assert self.deep
+        return cast(DeepCheck, import_module(self.deep))
 
     def __str__(self) -> str:
         return self.name

@@ -8,6 +8,7 @@ from typing import Literal
 
 from launcher.core.backend import Args, Backend, ServerTraits
 from launcher.core.command import ANY_VARIABLE, PastedCommand
+from launcher.core.engine_check import EngineCheck
 from launcher.core.hardware import Hardware
 from launcher.core.memory import Memory
 from launcher.core.platforms import PLATFORMS, Platform
@@ -35,6 +36,7 @@ class Launch:
     secrets: Secrets = field(default_factory=dict, repr=False)  # the values that `spec.env` hides
     typed: frozenset[str] | None = None  # the keys that the command line sets; None for a record
     varied: frozenset[str] = frozenset()  # the keys and groups that a sweep varies
+    engine_check: EngineCheck | None = None  # under --deep
 
     @property
     def platform(self) -> Platform:

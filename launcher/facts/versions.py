@@ -85,6 +85,11 @@ def _given(versions: Versions) -> dict[str, str]:
     return given
 
 
+def is_release(stated: str, installed: str) -> bool:
+    release = _parsed(installed)
+    return release is not None and _names(stated, release)
+
+
 def _names(text: str, release: Version) -> bool:
     """0.30 stands for any release of its line, and 0.23.0 also for 0.23.0.post1."""
     stated = Version(text)

@@ -1,6 +1,6 @@
 """Run the rules on a launch, and try out each fix before it is offered."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace as replace_field
 from functools import partial
 
@@ -10,10 +10,11 @@ from launcher.judge.case import Case, Judgement, Policy, case_for, findings_of
 from launcher.judge.catalogue import reports_of
 from launcher.judge.fixes import Chains, Outcome, finding_for
 from launcher.judge.guesses import Doubt, Setting, lowered, settings_for
-from launcher.judge.layouts import resolve_auto
+from launcher.judge.layouts import Ranked, ranked, resolve_auto
 from launcher.judge.resolve import resolve
 
-__all__ = ["Case", "Judgement", "Policy", "case_for", "judge"]
+__all__ = ["Case", "Judgement", "Policy", "case_for", "judge", "judge_all", "judge_layouts"]
+Recheck = Callable[[Launch, Reports, Case], Launch]
 
 
 def launch_of(case: Case, mode: Mode) -> Launch:
@@ -25,10 +26,40 @@ def launch_of(case: Case, mode: Mode) -> Launch:
 
 
 def judge(case: Case, policy: Policy) -> Judgement:
-    launch = launch_of(case, policy.mode)
+    return judge_all([case], policy)[0]
+
+
+def judge_all(cases: Iterable[Case], policy: Policy) -> list[Judgement]:
+    """Under --deep they share one import of the engine."""
+    if not policy.deep:
+        return [
+            _judged(case, launch_of(case, policy.mode), policy, lambda launch, *_: launch) for case in cases
+        ]
+    from launcher.judge import deep
+
+    def judged(case: Case) -> Judgement:
+        pinned = deep.with_installed_releases(case, policy.mode)
+        launch = deep.checked(launch_of(pinned, policy.mode), pinned, policy)
+        return replace_field(_judged(pinned, launch, policy, deep.Rechecks(launch, policy)), case=case)
+
+    with deep.keeping_workers():
+        return [judged(case) for case in cases]
+
+
+def judge_layouts(case: Case, policy: Policy) -> list[Ranked]:
+    """The layouts that pass, best first."""
+    if not policy.deep:
+        return ranked(case, policy)
+    from launcher.judge import deep
+
+    with deep.keeping_workers():
+        return ranked(deep.with_installed_releases(case, policy.mode), policy, deep.with_engine_check)
+
+
+def _judged(case: Case, launch: Launch, policy: Policy, recheck: Recheck) -> Judgement:
     found, setting = _weighed(case, launch)
     found = policy.graded(found)
-    chains = Chains(case, Outcome(launch, found), partial(_tried, case, setting), policy.refuses)
+    chains = Chains(case, Outcome(launch, found), partial(_tried, case, setting, recheck), policy.refuses)
     findings = findings_of(found, policy, partial(finding_for, chains=chains))
     return Judgement(case, launch, tuple(findings), verdict(findings, policy.strict))
 
@@ -43,8 +74,11 @@ def _weighed(case: Case, launch: Launch, known: Setting | None = None) -> tuple[
     return lowered(found, setting, cleared), setting
 
 
-def _tried(case: Case, setting: Setting, words: Iterable[str], mode: Mode) -> Outcome:
+def _tried(case: Case, setting: Setting, recheck: Recheck, words: Iterable[str], mode: Mode) -> Outcome:
     """Judge the case with a fix's overrides. For speed, reuse the original launch's guesses."""
     changed = case.followed_by(words)
     launch = launch_of(changed, mode)
-    return Outcome(launch, _weighed(changed, launch, setting)[0])
+    found, _ = _weighed(changed, launch, setting)
+    if (checked := recheck(launch, found, changed)) is not launch:
+        found, _ = _weighed(changed, checked, setting)
+    return Outcome(checked, found)

@@ -27,6 +27,7 @@ class Policy:
     mode: Mode = "dry-run"
     ignore: tuple[str, ...] = ()
     strict: bool = False
+    deep: bool = False
 
     def graded(self, found: Reports) -> Reports:
         return [(code, strictly(report) if self.strict else report) for code, report in found]

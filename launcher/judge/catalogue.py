@@ -59,7 +59,15 @@ def reports_of(launch: Launch, rules: Iterable[Rule] | None = None) -> Iterator[
             yield rule.code, replace(report, options=options)
 
 
+def is_overruled(launch: Launch, rule: Rule) -> bool:
+    return rule.kind == "mirror" and bool(
+        launch.engine_check and launch.engine_check.vouches_for(rule.met_in)
+    )
+
+
 def _doubt(launch: Launch, rule: Rule, report: Report) -> str | None:
+    if is_overruled(launch, rule):
+        return "says a rule, but the installed engine accepts it"
     incomplete = launch.pasted is not None and not launch.pasted.complete
     if (incomplete or _unread_variable_may_mend(launch, report)) and not rule.as_typed:
         return "unless the part of the command that was not read changes this"

@@ -14,6 +14,7 @@ from math import ceil
 from msgspec.structs import replace
 
 from launcher.core.findings import Report, Reports
+from launcher.core.hardware import Device
 from launcher.core.launch import Launch
 from launcher.core.platforms import NPU
 from launcher.core.releases import pip_name, releases, within
@@ -35,8 +36,8 @@ USUAL_RELEASES = {
 OLDEST_USUAL_CHIP = 7.5
 # A command with a flag of long ago may be meant for any release.
 SIGNS_OF_AGE = {"flag-removed", "flag-malformed"}
-# No guess clears these errors: their rules already try every release, or do not depend on one.
-SETTLED = {"flag-unknown", "flag-malformed", "command-invalid"}
+# No guess clears these errors: they have been tried on every release or part, or do not depend on one.
+SETTLED = {"flag-unknown", "flag-malformed", "command-invalid", "engine-refused"}
 LARGEST_NODE, MAX_COUNT = 16, 4096
 WEIGHTS = "model.config"
 
@@ -130,14 +131,18 @@ def settings_for(launch: Launch, overrides: Sequence[str], found: Reports) -> It
 
 
 def _devices(launch: Launch) -> list[Guess]:
-    """The part with the most memory of each generation."""
+    return [Guess("platform.device", part.name, f"the {part.name}") for part in other_parts(launch)]
+
+
+def other_parts(launch: Launch) -> list[Device]:
+    """Where the part is only assumed, the one with the most memory of each generation."""
     if launch.hardware.detected or not launch.hardware.part_assumed:
         return []
     usual = [part for part in parts(launch.platform.name) if (part.capability or 99) >= OLDEST_USUAL_CHIP]
-    largest: dict[object, str] = {}
+    largest: dict[object, Device] = {}
     for part in sorted(usual, key=lambda part: -(part.memory_gib or 0)):
-        largest.setdefault(part.series or part.capability, part.name)
-    return [Guess("platform.device", name, f"the {name}") for name in largest.values()]
+        largest.setdefault(part.series or part.capability, part)
+    return list(largest.values())
 
 
 def _counts(launch: Launch) -> list[Guess]:

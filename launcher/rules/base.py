@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from launcher.core.engine_check import Step
 from launcher.core.findings import Report
 from launcher.core.launch import Launch
 from launcher.core.spec import PlatformName, SchedulerName
@@ -34,6 +35,9 @@ class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     servers: bool = False  # only the backends that are servers
     versions: str = ""  # a range of releases
     as_typed: bool = False  # it judges words that were read, so no unread part of a command can mend it
+    # For a mirror: the step of the deep check that holds the engine's own check, and so overrules it.
+    # "later" is for what the engine checks on a device or at a request, or lets pass in silence.
+    met_in: Step | Literal["later"] = "model"
 
     def applies(self, launch: Launch) -> bool:
         return (
@@ -59,6 +63,7 @@ class _Narrower(TypedDict, total=False):
     schedulers: tuple[SchedulerName, ...]
     servers: bool
     versions: str
+    met_in: Step | Literal["later"]
 
 
 class Topic(Scope, frozen=True, kw_only=True):

@@ -127,7 +127,7 @@ def write_json(path: Path, document: Any) -> None:
 
 def write_record(path: Path, policy: Policy, fields: Mapping[str, object]) -> None:
     now = datetime.now().astimezone().isoformat(timespec="seconds")
-    choices = {"ignore": policy.ignore, "strict": policy.strict}
+    choices = {"ignore": policy.ignore, "strict": policy.strict, "deep": policy.deep}
     write_json(path, {"format": FORMAT, "updated": now, "policy": choices, **fields})
 
 
@@ -198,4 +198,4 @@ def lost_outputs(record: Record) -> list[str]:
 
 
 def policy_of(choices: Choices, mode: Mode) -> Policy:
-    return Policy(mode, tuple(choices["ignore"]), choices["strict"])
+    return Policy(mode, tuple(choices["ignore"]), choices["strict"], choices.get("deep", False))

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from msgspec import Struct, to_builtins
 
 from launcher.config.schema import Config
+from launcher.core.engine_check import EngineCheck
 from launcher.core.findings import Finding, Verdict
 from launcher.core.launch import Launch
 from launcher.core.memory import Memory
 from launcher.core.plan import Plan
 from launcher.core.spec import RunSpec
 from launcher.judge.case import Judgement, Policy
+from launcher.runs.nets import Nets, nets_of
 from launcher.schedulers.dispatch import plan_launch
 
 if TYPE_CHECKING:
@@ -30,9 +32,13 @@ MEMORY_FIELDS = (
 )
 
 
-class Choices(TypedDict):
+class _Choices(TypedDict):
     ignore: list[str]
     strict: bool
+
+
+class Choices(_Choices, total=False):
+    deep: bool
 
 
 class Entry(TypedDict):
@@ -50,6 +56,8 @@ class Record(Entry, total=False):
     """An entry with what its run.json adds, and with what reading that file finds out."""
 
     dir: str | None
+    engine_check: dict[str, Any] | None
+    nets: dict[str, Any]
     plan: dict[str, Any] | None
     error: str | None
     diagnosis: list[dict[str, Any]]
@@ -110,6 +118,14 @@ class Run:
         return self.launch.memory
 
     @property
+    def engine_check(self) -> EngineCheck | None:
+        return self.launch.engine_check
+
+    @property
+    def nets(self) -> Nets:
+        return nets_of(self.judgement, self.status)
+
+    @property
     def dir(self) -> str | None:
         return str(self.folder) if self.folder else None
 
@@ -127,6 +143,8 @@ class Run:
             "findings": self.findings,
             "spec": self.spec,
             "memory": self.memory and {name: getattr(self.memory, name) for name in MEMORY_FIELDS},
+            "engine_check": self.engine_check and self.engine_check.document(),
+            "nets": self.nets,
             "plan": self.plan and self.plan.document(),
             "status": self.status,
             "dir": self.dir,

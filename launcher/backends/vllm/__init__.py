@@ -31,6 +31,7 @@ BACKEND = Backend(
     plan=plan,
     settle=settle,
     server=SERVER,
+    deep=f"{__name__}.deep",
     joins_nodes=True,
     image=image,
     uses_modelscope=uses_modelscope,

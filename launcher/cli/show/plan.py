@@ -8,6 +8,7 @@ from rich.text import Text
 from launcher.cli.show.columns import columns
 from launcher.cli.show.console import counted
 from launcher.cli.show.findings import VERDICT_STYLE, findings_view
+from launcher.cli.show.nets import nets_view
 from launcher.core.plan import Plan, Process
 from launcher.core.secrets import HIDDEN
 from launcher.judge import Judgement
@@ -38,6 +39,7 @@ def show_judgement(console: Console, judgement: Judgement) -> None:
 
 def show_dry_run(console: Console, run: Run) -> None:
     show_judgement(console, run.judgement)
+    console.print(nets_view(run.entry()))
     about_memory = any("memory" in finding.code for finding in run.judgement.findings)
     if (memory := run.judgement.launch.memory) and (run.status != "refused" or about_memory):
         from launcher.cli.show.memory import memory_view

@@ -1,6 +1,6 @@
 """Rank the layouts that pass on the hardware, and choose one for `parallel=auto`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replace_launch
 from itertools import tee
@@ -26,15 +26,24 @@ class Ranked:
     reason: str
 
 
-def ranked(case: Case, policy: Policy) -> list[Ranked]:
-    """Best first."""
+def ranked(
+    case: Case, policy: Policy, checked: Callable[[Launch, Case], Launch] | None = None
+) -> list[Ranked]:
+    """Best first. `checked` adds the engine's answer to each layout that the rules pass."""
     base = on_one_device(case.spec, policy.mode, case.secrets)
     if base.memory is None:
         raise UsageError(f"cannot rank layouts: {_why_unknown(base)}")
-    trials = passing(
-        tiers(case.spec, base, case.may_offload),
-        lambda trial: verdict(_findings(trial, policy), policy.strict) != "reject",
-    )
+
+    def passes(trial: Trial) -> bool:
+        return verdict(_findings(trial, policy), policy.strict) != "reject"
+
+    groups = tiers(case.spec, base, case.may_offload)
+    if checked:
+        groups = (
+            [Trial(one.spec, checked(one.launch, case)) for one in group if not one.overflows and passes(one)]
+            for group in groups
+        )
+    trials = passing(groups, passes)
     fastest = min((trial.cost.seconds for trial in trials), default=1)
     busiest = max((trial.cost.rate for trial in trials), default=1)
     return [

@@ -136,8 +136,19 @@ def _resident(engine: Engine) -> dict[str, Size]:
     stored = engine.launch.model.stored_gib
     floor = min(least, stored) if stored and "load-format" not in engine.args else least
     moved = engine.number("cpu-offload-gb") or 0
+    if built := _built_gib(engine):  # the formulas then only share it out
+        share = max(0, built - moved) / (likely or 1)
+        return {name: Size(size.likely * share, size.likely * share) for name, size in weights.items()}
     kept = Size(max(0, likely - moved) / (likely or 1), max(0, floor - moved) / (least or 1))
     return {name: Size(size.likely * kept.likely, size.least * kept.least) for name, size in weights.items()}
+
+
+def _built_gib(engine: Engine) -> float | None:
+    """The weights of the fullest rank, as the engine built it under --deep."""
+    check, spec = engine.launch.engine_check, engine.launch.spec
+    if check is None or spec.rehearse or spec.stages or engine.own_path:
+        return None
+    return max(check.weights.values(), default=0) / GIB
 
 
 def _attached(engine: Engine, draft: DraftMemory) -> dict[str, Size]:
@@ -192,6 +203,8 @@ def _assumptions(engine: Engine, demand: Demand, cache: Cache, batch_tokens: int
     if demand.cache_limit_gib is None and demand.context and cache.bytes_for(1):
         yield f"KV cache for one request of {demand.context:,} tokens, which vLLM grows to the limit"
     yield f"activations for batches of {batch_tokens:,} tokens"
+    if _built_gib(engine):
+        yield "the weights are exact, as the engine built them"
     if not engine.familiar:
         yield f"{engine.kind or 'this model'} is taken to be built like Llama, so the figures are rough"
     if (copies := engine.launch.ranks_sharing_memory) > 1:

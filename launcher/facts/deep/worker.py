@@ -1,0 +1,113 @@
+"""The process that holds an imported engine. One serves all the questions of a command."""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+import msgspec
+
+from launcher.core.engine_check import EngineCheck, Question
+from launcher.core.secrets import child_env, scrub
+from launcher.core.tables import WORKERS
+
+ANSWER_SECONDS = 900  # a first import with no bytecode, from a network disk, takes minutes
+LOG_VARIABLE = "LAUNCH_DEEP_LOG"  # names a file for all that the engine prints
+
+
+class NoAnswerError(Exception):
+    """The worker died or hung."""
+
+
+class Worker:
+    def __init__(self, python: str, question: Question) -> None:
+        self.serves = _served(python, question)
+        self.scratch = Path(tempfile.mkdtemp(prefix="launch-deep-"))
+        with (self.scratch / "log").open("wb") as log:
+            self.process = subprocess.Popen(
+                [python, str(WORKERS / "run_deep.py"), str(self.scratch)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=child_env(question.env),
+                start_new_session=True,
+            )
+
+    def ask(self, question: Question) -> EngineCheck | None:
+        """None where the engine must be imported anew for it."""
+        assert self.process.stdin and self.process.stdout
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(msgspec.json.encode(question) + b"\n")
+            self.process.stdin.flush()
+        if not select.select([self.process.stdout], [], [], ANSWER_SECONDS)[0]:
+            raise NoAnswerError(f"the engine gave no answer in {ANSWER_SECONDS} s")
+        try:
+            return msgspec.json.decode(self.process.stdout.readline(), type=EngineCheck | None)
+        except msgspec.DecodeError:
+            last = self._log().strip().rpartition("\n")[2][:300]
+            raise NoAnswerError(f"the check ended without an answer{': ' * bool(last)}{last}") from None
+
+    def _log(self) -> str:
+        return scrub((self.scratch / "log").read_text(encoding="utf-8", errors="replace"))
+
+    def close(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        with suppress(BrokenPipeError), self.process:
+            pass
+        if kept := os.environ.get(LOG_VARIABLE):
+            with suppress(OSError), Path(kept).open("a", encoding="utf-8") as log:
+                log.write(self._log())
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def _served(python: str, question: Question) -> tuple[object, ...]:
+    """Ascend's plugin reads the generation as it is imported."""
+    return python, question.examiner, question.device["platform"], question.device["series"]
+
+
+_workers: ContextVar[list[Worker] | None] = ContextVar("workers", default=None)
+MOST_WORKERS = 2  # each holds about 1 GiB
+
+
+@contextmanager
+def keeping_workers() -> Iterator[list[Worker]]:
+    """Inside it, the engine is imported once. No process outlives the outermost."""
+    if (workers := _workers.get()) is not None:
+        yield workers
+        return
+    token = _workers.set(workers := [])
+    try:
+        yield workers
+    finally:
+        _workers.reset(token)
+        for worker in workers:
+            worker.close()
+
+
+def put(python: str, question: Question) -> EngineCheck:
+    with keeping_workers() as workers:
+        for worker in [one for one in reversed(workers) if one.serves == _served(python, question)]:
+            if answer := _asked(worker, question, workers):
+                return answer
+        if len(workers) >= MOST_WORKERS:
+            workers.pop(0).close()
+        workers.append(Worker(python, question))
+        answer = _asked(workers[-1], question, workers)
+        assert answer, "a new worker answers its first question"
+        return answer
+
+
+def _asked(worker: Worker, question: Question, workers: list[Worker]) -> EngineCheck | None:
+    try:
+        return worker.ask(question)
+    except NoAnswerError:
+        workers.remove(worker)
+        worker.close()
+        raise

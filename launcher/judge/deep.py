@@ -1,0 +1,135 @@
+"""--deep: the installed engine judges a launch, and each fix and layout that is about to be offered."""
+
+from dataclasses import dataclass
+from dataclasses import replace as replace_field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from launcher.core.engine_check import EngineCheck
+from launcher.core.errors import UsageError
+from launcher.core.findings import Reports
+from launcher.core.launch import Launch, Mode
+from launcher.core.releases import pip_name
+from launcher.core.spec import Parallel
+from launcher.facts.deep.answers import answer_to
+from launcher.facts.deep.worker import keeping_workers
+from launcher.facts.installed import installed_in
+from launcher.facts.versions import is_release
+from launcher.judge.case import Case, Policy
+from launcher.judge.catalogue import is_overruled, reports_of, rules_for
+from launcher.judge.guesses import other_parts
+from launcher.judge.layouts import ranked
+from launcher.judge.resolve import resolve
+
+__all__ = ["Rechecks", "checked", "keeping_workers", "with_engine_check", "with_installed_releases"]
+MOST_FIXES_ASKED = 8  # each takes seconds
+
+
+def with_installed_releases(case: Case, mode: Mode) -> Case:
+    """A release that was only assumed gives way to the one that will judge. A pod's image is its own."""
+    spec = replace(case.spec, parallel=Parallel()) if case.spec.parallel.auto else case.spec
+    launch = resolve(spec, mode, case.pasted, case.secrets)
+    installed = {} if spec.in_pod else _installed(launch)
+    words = [
+        f"versions.{name}='{text}'" for name, text in installed.items() if name in launch.versions.assumed
+    ]
+    return case.followed_by(words) if words else case
+
+
+def checked(launch: Launch, case: Case, policy: Policy) -> Launch:
+    """With the engine's answer. parallel=auto passes over the layouts that the engine refuses."""
+    launch = with_engine_check(launch, case)
+    if not (case.spec.parallel.auto and launch.memory and _is_refused(launch)):
+        return launch
+    for one in ranked(case, policy)[:MOST_FIXES_ASKED]:
+        other = with_engine_check(one.judgement.launch, one.judgement.case)
+        if not _is_refused(other):
+            why = f"parallel=auto takes {other.parallel.label}, as the engine refuses {launch.parallel.label}"
+            return replace_field(other.deciding(why), typed=launch.typed, varied=launch.varied)
+    return launch
+
+
+def _is_refused(launch: Launch) -> bool:
+    return launch.engine_check is not None and launch.engine_check.status == "refused"
+
+
+def with_engine_check(launch: Launch, case: Case) -> Launch:
+    """For a rehearsal, the engine is asked about the real launch."""
+    real = launch
+    if launch.spec.rehearse and launch.backend.server:
+        spec = replace(case.spec, rehearse=False, parallel=launch.parallel)
+        real = resolve(spec, launch.mode, case.pasted, case.secrets)
+    return replace_field(launch, engine_check=_engine_check(real))
+
+
+@dataclass
+class Rechecks:
+    """Asks the engine about a changed launch, once the rules have nothing more against it."""
+
+    start: Launch
+    policy: Policy
+    asked: int = 0
+
+    @cached_property
+    def overruled(self) -> set[str]:
+        rules = [rule for rule in rules_for(self.start) if is_overruled(self.start, rule)]
+        return {code for code, _ in reports_of(self.start, rules)}
+
+    def __call__(self, launch: Launch, found: Reports, case: Case) -> Launch:
+        had_answer = self.start.engine_check and self.start.engine_check.status != "inconclusive"
+        if not had_answer or any(self.policy.refuses(*one) and one[0] not in self.overruled for one in found):
+            return launch
+        if _why_not(launch):  # a fix that names another release
+            return launch
+        self.asked += 1
+        if self.asked > MOST_FIXES_ASKED:
+            raise UsageError("no fix is offered that the engine has not seen")
+        return with_engine_check(launch, case)
+
+
+def _engine_check(launch: Launch) -> EngineCheck:
+    if why := _why_not(launch):
+        return EngineCheck(status="inconclusive", note=why)
+    check = _asked(launch)
+    if check.status == "refused" and check.passed and launch.pasted:
+        for part in other_parts(launch):
+            elsewhere = replace_field(launch, hardware=replace(launch.hardware, device=part))
+            if _asked(elsewhere).status != "refused":
+                return replace(check, note=f"as assumed, but not with the {part.name}: state platform.device")
+    return check
+
+
+def _asked(launch: Launch) -> EngineCheck:
+    answer = answer_to(launch.python, launch.backend.deep_check.question(launch), launch.model.config)
+    engines = (f"{pip_name(name)} {release}" for name, release in _installed(launch).items())
+    return replace(answer, engine=" with ".join(engines))
+
+
+def _engines(launch: Launch) -> list[str]:
+    """The engine and its plugins. What lies under them can be pretended."""
+    return [name for name in launch.backend.packages(launch.spec) if not name.startswith("torch")]
+
+
+def _installed(launch: Launch) -> dict[str, str]:
+    found = installed_in(launch.spec.engine.python, launch.backend.packages(launch.spec)).packages
+    return {name: found[name] for name in _engines(launch) if name in found}
+
+
+def _why_not(launch: Launch) -> str | None:
+    if not launch.backend.deep:
+        return f"{launch.backend} has no deep check"
+    if launch.spec.model.path is None:
+        return "the command does not show which model it serves"
+    if launch.parallel.auto:
+        return "no layout fits"
+    if problem := installed_in(launch.spec.engine.python, launch.backend.packages(launch.spec)).problem:
+        return problem
+    installed = _installed(launch)
+    for name in _engines(launch):
+        if name not in installed:
+            return f"{launch.python} has no {pip_name(name)}. Set engine.python to an interpreter that has it"
+        judged = launch.versions.known.get(name)
+        if judged and name not in launch.versions.odd and not is_release(str(judged), installed[name]):
+            return f"the launch is for {pip_name(name)} {judged}, and {launch.python} has {installed[name]}"
+    return None

@@ -1,0 +1,165 @@
+"""Say what an error was, where it was raised, and whether the pretence may have caused it."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+
+from deep import guesses
+
+MAX_MESSAGE = 1500
+# They speak of the machine, where a device, a package, a file or the hub may be all that is missing.
+OF_THE_MACHINE = (guesses.PretenceError, ImportError, OSError, MemoryError, RecursionError)
+# Code that runs otherwise without a device: ours, and the layers under the engine.
+UNDER_THE_ENGINE = ("deep", "torch", "torch_npu", "triton", "unittest")
+Place = tuple[FrameType, int]
+
+
+class RefusedError(Exception):
+    """The command or the checkpoint is wrong, whatever the pretence."""
+
+    def __init__(self, message: str, where: str) -> None:
+        super().__init__(message)
+        self.where = where
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    where: str = ""
+    file: str = ""  # the whole path of `where`
+    deliberate: bool = False  # the engine raised or asserted it, as against ran into it
+    doubt: str = ""  # why the pretence may be the cause
+
+    @property
+    def is_sure(self) -> bool:
+        return self.deliberate and not self.doubt
+
+    def __str__(self) -> str:
+        return f"{self.message} ({self.where})" if self.where else self.message
+
+
+def failure_of(error: BaseException) -> Failure:
+    if isinstance(error, RefusedError):
+        return Failure(str(error)[:MAX_MESSAGE], error.where, deliberate=True)
+    chain = list(_chain(error))
+    shown = _validators_error(error)
+    frame, line = _deepest(shown)
+    statement = _statement(frame, line)
+    text = " ".join(str(shown).split()) or (ast.unparse(statement) if statement else "")
+    module = str(frame.f_globals.get("__name__", ""))
+    file = frame.f_code.co_filename
+    return Failure(
+        f"{type(shown).__name__}: {text}"[:MAX_MESSAGE],
+        f"{_short(file)}:{line}, in {frame.f_code.co_name}",
+        file,
+        isinstance(statement, ast.Raise | ast.Assert) or _is_pydantic(shown) or module == "enum",
+        next(filter(None, map(_doubt, chain)), ""),
+    )
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen: set[int] = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        inner = _validators_error(error)
+        error = inner if inner is not error else error.__cause__ or error.__context__
+
+
+def _is_pydantic(error: BaseException) -> bool:
+    return type(error).__module__.startswith("pydantic")
+
+
+def _validators_error(error: BaseException) -> BaseException:
+    """Pydantic wraps what a config's own check raised."""
+    for item in error.errors() if _is_pydantic(error) and hasattr(error, "errors") else ():
+        if isinstance(inner := item.get("ctx", {}).get("error"), BaseException) and inner.__traceback__:
+            return _validators_error(inner)
+    return error
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+
+
+def _deepest(error: BaseException) -> Place:
+    """The last frame of interest to a user, which is not pydantic's."""
+    places = list(traceback.walk_tb(error.__traceback__)) or [(sys._getframe(), 0)]
+    return next((place for place in reversed(places) if _package(place[0]) != "pydantic"), places[-1])
+
+
+def _doubt(error: BaseException) -> str:
+    if isinstance(error, OF_THE_MACHINE):
+        return " ".join(str(error).split())[:300] or type(error).__name__
+    if _is_pydantic(error):  # it judges only the values given, or wraps the next error of the chain
+        return ""
+    frame, _ = _deepest(error)
+    is_lookup = frame.f_code.co_name == "__getattr__"  # torch's modules report a missing attribute themselves
+    if _package(frame) in UNDER_THE_ENGINE and not is_lookup:
+        return "it was raised below the engine, where the device is pretended"
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        deciding, read = _deciding_lines(frame, line)
+        for one in reversed(guesses.made):
+            if one.lines.get(frame) in deciding and one.what != guesses.DEVICE:
+                return one.what
+        # A reason or a yes or no that the caller passed in may come from a guess of the caller's.
+        given = frame.f_code.co_varnames[: frame.f_code.co_argcount + frame.f_code.co_kwonlyargcount]
+        if not any(isinstance(frame.f_locals.get(name), str | bool) for name in read.intersection(given)):
+            break
+    return ""
+
+
+def _short(file: str) -> str:
+    """From its package on."""
+    path = Path(file)
+    roots = [Path(root) for root in sys.path if root and path.is_relative_to(root)]
+    return str(path.relative_to(max(roots, key=lambda root: len(root.parts)))) if roots else file
+
+
+def _holders(frame: FrameType, line: int) -> list[ast.stmt]:
+    """The statements that hold a line, outermost first."""
+    try:
+        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+    except (SyntaxError, ValueError):
+        return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and line in _lines(node)]
+
+
+def _lines(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def _statement(frame: FrameType, line: int) -> ast.stmt | None:
+    return next(reversed(_holders(frame, line)), None)
+
+
+def _deciding_lines(frame: FrameType, line: int) -> tuple[set[int], set[str]]:
+    """The lines of a function that led to this one: its own statement, and earlier ones that could have
+    returned, or that set a variable which it reads. Also the variables that they read."""
+    functions = [n for n in _holders(frame, line) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
+    lines, wanted = {line}, set[str]()
+    for statement in reversed(functions[-1].body if functions else []):
+        if statement.lineno > line:
+            continue
+        nodes = list(ast.walk(statement))
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        sets = {name.id for name in names if isinstance(name.ctx, ast.Store)} | _filled(nodes)
+        if line in _lines(statement) or sets & wanted or any(isinstance(n, ast.Return) for n in nodes):
+            lines.update(_lines(statement))
+            wanted |= {name.id for name in names} - {"self", "cls", "logger"}
+    return lines, wanted
+
+
+def _filled(nodes: list[ast.AST]) -> set[str]:
+    """The variables that are changed in place, as by `reasons.append(...)` or `reasons[name] = ...`."""
+    calls = [n.value.func for n in nodes if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call)]
+    stores = [n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
+    holders = [node.value for node in (*calls, *stores) if isinstance(node, ast.Attribute | ast.Subscript)]
+    return {holder.id for holder in holders if isinstance(holder, ast.Name)}

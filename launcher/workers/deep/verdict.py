@@ -1,0 +1,98 @@
+"""From trials to an answer. A failure is a refusal only if control launches clear the pretence."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from deep import sealed
+from deep.blame import Failure
+from deep.trial import Examiner, Question, Trial, in_fork
+
+_controls: dict[str, Trial] = {}
+
+
+def answer(examiner: Examiner, question: Question, before_each: Callable[[], None]) -> dict[str, Any]:
+    def tried(one: Question) -> Trial:
+        before_each()
+        return in_fork(lambda trial: examiner.examine(_staged(one), trial))
+
+    def control(one: Question) -> Trial:
+        key = json.dumps(vars(one), sort_keys=True)
+        if key not in _controls:
+            _controls[key] = tried(one)
+        return _controls[key]
+
+    trial = tried(question)
+    found = {
+        "passed": trial.passed,
+        "left_out": trial.left_out,
+        "weights": trial.weights,
+        "drafts": trial.drafts,
+        "reads": [path for path in sys.path if path],
+    }
+    if (failure := trial.failure) is None:
+        return found | {"status": "passed"}
+    found |= {"message": failure.message, "where": failure.where, "reads": [*found["reads"], failure.file]}
+    plain = replace(question, words=question.plain_words, env={})
+    doubt = failure.doubt or _doubt(
+        failure,
+        trial,
+        question,
+        lambda: control(plain),
+        lambda: control(examiner.control(question)),
+    )
+    if "hub" in doubt or not failure.where:  # it may go better next time
+        found["reads"] = []
+    return found | ({"status": "inconclusive", "note": doubt} if doubt else {"status": "refused"})
+
+
+def _doubt(
+    failure: Failure, trial: Trial, question: Question, plain: Callable[[], Trial], small: Callable[[], Trial]
+) -> str:
+    """`plain` launches the same model with no other flag, and `small` a model that always works."""
+    if not (failure.deliberate and question.shape_is_sure):
+        if not _gets_further(plain(), trial):
+            cause = (
+                "the model's own files are not at hand" if failure.deliberate else "it may be the pretence"
+            )
+            return f"a plain launch of the model fails here too, and {cause}"
+        return ""
+    if not _gets_further(small(), trial):
+        return f"a small model that always works fails here too: {small().failure}"
+    return ""
+
+
+def _gets_further(control: Trial, trial: Trial) -> bool:
+    return control.failure is None or len(control.passed) > len(trial.passed)
+
+
+def _staged(question: Question) -> Question:
+    """In the fork: enter the launch's environment, and write the files that stand in for its own."""
+    sealed.enter(question.env)
+    scratch = Path(tempfile.mkdtemp())
+    folder = scratch / (Path(question.model).name or "model")
+    written = {scratch / "run" / name: text for name, text in question.files.items()}
+    for path, text in (
+        written | {folder / name: text for name, text in question.model_files.items()}
+    ).items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    os.chdir(scratch / "run" if question.files else question.folder)
+    if not question.model_files:
+        return question
+    words = [_with_model(word, question.model, str(folder)) for word in question.words]
+    return replace(question, model=str(folder), words=words)
+
+
+def _with_model(word: str, old: str, new: str) -> str:
+    flag, equals, value = word.partition("=")
+    if word == old or (word.startswith("-") and value == old):
+        return f"{flag}={new}" if equals and word != old else new
+    return word.replace(json.dumps(old), json.dumps(new))

@@ -1,0 +1,7 @@
+"""vLLM's CPU build needs no pretence."""
+
+import os
+
+
+def pretend() -> None:
+    os.environ["VLLM_TARGET_DEVICE"] = "cpu"

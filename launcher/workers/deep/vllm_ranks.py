@@ -1,0 +1,124 @@
+"""Start one of vLLM's ranks on the meta device: by its own worker where that runs, else the model alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from deep import vllm_groups, vllm_weights
+from deep.meta import OnMeta
+from deep.trial import Question, Trial, in_fork
+
+MAX_STAGES = 8  # of a longer pipeline, the first ones and the last are built
+CACHE_BYTES = 2**40  # whether the cache fits is for the memory rules to say
+Start = Callable[[Any, int, Question, Trial], None]
+
+
+class Ready(BaseException):
+    """All that is left needs a device: profiling, compiling and capturing graphs."""
+
+
+def examine(config: Any, question: Question, trial: Trial, starts: tuple[Start, ...] = ()) -> None:
+    """`starts` are the ways to start a rank. The next is tried where the pretence fails before the model."""
+    parallel = config.parallel_config
+    stages = parallel.pipeline_parallel_size
+    ranks = []
+    for stage in dict.fromkeys([*range(min(stages, MAX_STAGES - 1)), stages - 1]):
+        rank = stage * parallel.world_size // stages
+        for start in starts or (by_worker, model_alone):
+            one = in_fork(partial(_start, start, config, rank, question))
+            if "model" in one.passed or (one.failure and one.failure.is_sure):
+                break
+        trial.weights |= {f"rank {rank}": size for size in one.weights.values()}
+        trial.drafts |= {f"rank {rank}": size for size in one.drafts.values()}
+        trial.left_out += [line for line in one.left_out if line not in trial.left_out]
+        ranks.append(one)
+        if one.failure:
+            break
+    trial.failure = ranks[-1].failure
+    trial.passed += ranks[-1].passed
+
+
+def _start(start: Start, config: Any, rank: int, question: Question, trial: Trial) -> None:
+    vllm_groups.pretend(config)
+    config.kv_transfer_config = config.kv_events_config = None  # they would open ports
+    vllm_weights.pretend(config, question, trial)
+    start(config, rank, question, trial)
+
+
+def by_worker(config: Any, rank: int, question: Question, trial: Trial) -> None:
+    """vLLM's engine core and worker, up to the point where they would first run the model."""
+    from vllm.v1.engine.core import EngineCore
+    from vllm.v1.executor.abstract import UniProcExecutor
+
+    if question.device["platform"] == "cpu":
+        return model_alone(config, rank, question, trial)
+    parallel = config.parallel_config
+
+    class OneRank(UniProcExecutor):
+        def _distributed_args(self) -> tuple[str, int, int]:
+            return "env://", rank, 0
+
+        def _init_executor(self) -> None:
+            super()._init_executor()
+            vllm_weights.count_drafts(trial)
+            trial.passes(*_attachments(config))
+            if parallel.pipeline_parallel_size > 1:
+                trial.left_out.append("the KV cache's set-up, which needs all pipeline stages at once")
+                raise Ready
+
+        def determine_available_memory(self) -> list[int]:
+            return [getattr(config.cache_config, "kv_cache_memory_bytes", None) or CACHE_BYTES]
+
+        def collective_rpc(self, method: object, *args: Any, **kwargs: Any) -> Any:
+            if method == "compile_or_warm_up_model":
+                trial.passes("cache")
+                raise Ready
+            return super().collective_rpc(method, *args, **kwargs)
+
+        def shutdown(self) -> None:
+            pass
+
+    with OnMeta(config.device_config.device_type), ExitStack() as steps:
+        steps.push(lambda kind, error, _: isinstance(error, Ready) or _is_excused(error, config, trial))
+        EngineCore(config, OneRank, False)
+    return None
+
+
+def _attachments(config: Any) -> list[str]:
+    return ["adapters"] * bool(config.lora_config) + ["draft"] * bool(config.speculative_config)
+
+
+def _is_excused(error: BaseException | None, config: Any, trial: Trial) -> bool:
+    """Once every model is built, a failure of the pretence only ends the check early."""
+    is_built = {"model", *_attachments(config)} <= set(trial.passed)
+    return bool(error and is_built and trial.excuses(error, "the KV cache's set-up"))
+
+
+def model_alone(config: Any, rank: int, question: Question, trial: Trial) -> None:
+    from vllm.config import set_current_vllm_config
+    from vllm.model_executor.model_loader import get_model
+    from vllm.platforms import current_platform
+
+    with set_current_vllm_config(config):
+        if check_dtype := getattr(current_platform, "check_if_supports_dtype", None):
+            check_dtype(config.model_config.dtype)
+        vllm_groups.join(config, rank)
+        with OnMeta(config.device_config.device_type):
+            model = get_model(vllm_config=config)
+            attach(model, config, trial)
+    trial.left_out.append("the KV cache's set-up, which needs the engine's whole worker")
+
+
+def attach(model: Any, config: Any, trial: Trial) -> None:
+    """What the worker would add to a model that was built without it."""
+    if config.lora_config:
+        from vllm.v1.worker.lora_model_runner_mixin import LoRAModelRunnerMixin
+
+        LoRAModelRunnerMixin().load_lora_model(model, config, config.device_config.device)
+        trial.passes("adapters")
+    draft = config.speculative_config and config.speculative_config.draft_model_config
+    if draft and draft is not config.model_config:
+        trial.left_out.append("the draft model, which needs the engine's whole worker")
