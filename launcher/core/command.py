@@ -105,6 +105,7 @@ class PastedCommand(Struct, frozen=True):
     flags_unread: bool = False  # it may have flags that could not be seen
     slips: tuple[str, ...] = ()  # damage from copying, which may change what a real shell starts
     neighbours: tuple[Neighbour, ...] = ()
+    overridden: bool = False  # overrides change its flags, so `words` are no longer the launch
     folder: str | None = None  # where it looks for files; None in a container or on another host
     mounted: tuple[str, ...] = ()  # the paths of a container that are given as on this machine
     files_may_differ: bool = False  # from those here and now: the script prepares them, or it is a Slurm job

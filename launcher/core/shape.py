@@ -83,4 +83,5 @@ class ModelFacts(Struct, frozen=True):
     absent: bool = False  # the problem is that no such folder exists on this machine
     guessed: bool = False  # the shape is that of another model, which this one is taken to resemble
     saved_from: str | None = None  # the model that a pipeline's folder says it was made from
+    config: dict[str, Any] | None = None  # as it was read, before any override
     stored_gib: float | None = None  # of a language model's weight files, where they are at hand

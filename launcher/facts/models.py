@@ -193,6 +193,10 @@ def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> 
 
 
 def _facts(config: Config, source: str, spec: RunSpec) -> ModelFacts:
+    return replace(_shaped(config, source, spec), config=config)
+
+
+def _shaped(config: Config, source: str, spec: RunSpec) -> ModelFacts:
     if is_diffusion(config):
         shape = diffusion_shape(config, {})
         notes = () if shape else (f"{source} has no heads or blocks, so heads and memory were not checked",)

@@ -41,8 +41,12 @@ def case_of(pasted: PastedLaunch, script: list[PastedLaunch]) -> Case:
     """The launch as the engine will see it, which in a container is from the inside."""
     config, notes = as_allocated(pasted, pasted.overridden(pasted.config))
     config = with_readable_model(config, pasted.command)
+    changed = {*pasted.point.changes, *pasted.point.choices} - {"engine.python"}
     details = replace(
-        pasted.details, notes=(*pasted.details.notes, *notes), neighbours=neighbours_of(pasted, script)
+        pasted.details,
+        notes=(*pasted.details.notes, *notes),
+        neighbours=neighbours_of(pasted, script),
+        overridden=any(key.startswith(("parallel", "engine", "stages", "cluster")) for key in changed),
     )
 
     def with_overrides(point: Point) -> Case:
