@@ -15,8 +15,8 @@ from launcher.facts.weight_faults import HAS_WEIGHTS
 def listed_bytes(listing: Config) -> int:
     """The least that loading takes from a repository, by the hub's list of its files."""
     sizes = {
-        str(file.get("rfilename")): file["size"]
-        for file in items(listing, "siblings")
+        str(file.get("path")): file["size"]
+        for file in items(listing, "files")
         if isinstance(file, dict) and isinstance(file.get("size"), int)
     }
     sets: dict[str, dict[str, int]] = {}

@@ -95,7 +95,7 @@ def fetch_config(
 
 
 def fetch_listing(hub_id: str, revision: str, env: dict[str, str]) -> Config | str:
-    """The hub's record of the repository, whose `siblings` are its files with their sizes."""
+    """Its `files` hold a `path` and a `size`. Of a huge repository, they are only the first page."""
     return fetch_config(hub_id, revision, env, (hub_request.LISTING,))
 
 

@@ -19,7 +19,7 @@ def download(hub_id: str, revision: str, seconds: float, max_bytes: int, names: 
     from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     with httpx.Client(follow_redirects=True, timeout=None) as client:
-        listing = f"{constants.ENDPOINT}/api/models/{hub_id}/revision/{quote(revision, safe='')}?blobs=true"
+        listing = f"{constants.ENDPOINT}/api/models/{hub_id}/tree/{quote(revision, safe='')}?recursive=true"
         urls = [listing if name == LISTING else hf_hub_url(hub_id, name, revision=revision) for name in names]
         # No socket time-out covers a name look-up or a slow drip of bytes.
         Timer(seconds, os._exit, [NO_ANSWER]).start()
@@ -31,7 +31,7 @@ def download(hub_id: str, revision: str, seconds: float, max_bytes: int, names: 
                         data += chunk
                         if len(data) > max_bytes:
                             break
-                    return bytes(data)
+                    return b'{"files": %b}' % data if url == listing else bytes(data)
             if response.status_code != 404:
                 break
     if response.status_code in (401, 403):

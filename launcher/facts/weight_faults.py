@@ -52,7 +52,8 @@ def model_fault(folder: Path, patterns: tuple[str, ...] = USUAL_FILES) -> Fault 
             elif found or any(exists(folder / name) for name in listed):
                 return _fault_in(folder, listed)
         if found:
-            return _first(_set_fault(folder, *one) for one in _sets(found).items())
+            lacking = (_set_fault(folder, *one) for one in _sets(found).items())
+            return _first([*lacking, _fault_in(folder, found)])
     others = any(name.endswith(WEIGHT_SUFFIXES) and not name.endswith(TRAINING_STATE) for name in names)
     if others and USUAL_FILES[-1] not in patterns:
         return Fault(

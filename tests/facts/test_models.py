@@ -259,9 +259,9 @@ def test_the_hub_is_asked_once_and_with_the_token(mock_hub, llama, monkeypatch):
 
 def test_the_hub_lists_a_models_files_and_gives_an_adapters_config(mock_hub):
     files, _ = mock_hub
-    files["/api/models/own/model/revision/refs%2Fpr%2F1?blobs=true"] = listing = {"siblings": []}
+    files["/api/models/own/model/tree/refs%2Fpr%2F1?recursive=true"] = listed = [{"path": "a", "size": 1}]
     files["/own/tuned/resolve/main/adapter_config.json"] = {"r": 64}
-    assert hub.fetch_listing("own/model", "refs/pr/1", dict(os.environ)) == listing
+    assert hub.fetch_listing("own/model", "refs/pr/1", dict(os.environ)) == {"files": listed}
     assert "adapter-rank" in codes(check("vllm serve /m --enable-lora --lora-modules a=own/tuned"))
 
 

@@ -52,6 +52,7 @@ def launch_of(path, more=""):
         ({f"._____temp/{SINGLE}": b"x"}, "download is unfinished"),
         ({SINGLE: WHOLE[:20]}, "ends inside its header"),
         ({SINGLE: WHOLE + WHOLE}, "longer than its header says"),
+        ({SINGLE: WHOLE, shard(1): WHOLE, shard(2): POINTER}, "Git LFS pointer"),
         ({SINGLE: b""}, "is empty"),
         ({SINGLE: bytes(5000)}, "no valid safetensors header"),
         ({SINGLE: b"<!doctype html><title>403</title>"}, "no valid safetensors header"),
@@ -171,9 +172,9 @@ def online(monkeypatch):
     """A hub whose list of files the test fills in, and a disk with 100 GiB free."""
     files = []
     monkeypatch.setenv("HF_HUB_OFFLINE", "0")
-    monkeypatch.setattr(hub, "fetch_listing", lambda *_: {"siblings": files} if files else "it is away")
+    monkeypatch.setattr(hub, "fetch_listing", lambda *_: {"files": files} if files else "it is away")
     monkeypatch.setattr(downloads, "free_bytes", lambda _: 100 * GIB)
-    return lambda sizes: files.extend({"rfilename": name, "size": gib * GIB} for name, gib in sizes.items())
+    return lambda sizes: files.extend({"path": name, "size": gib * GIB} for name, gib in sizes.items())
 
 
 @pytest.mark.parametrize("hub_id", ["own/model", "HuggingFaceTB/SmolLM2-135M-Instruct"])

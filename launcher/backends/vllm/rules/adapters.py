@@ -18,7 +18,7 @@ from launcher.backends.vllm.terms.features import allowed_lora_ranks
 from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.shape import LanguageShape
-from launcher.facts.fields import Config, items, section
+from launcher.facts.fields import Config, count, items, section
 from launcher.facts.folders import exists, is_folder
 from launcher.facts.headers import file_fault, starts_with
 from launcher.rules.base import Topic
@@ -121,7 +121,7 @@ def _rank(launch: Launch, adapter: Adapter) -> int:
     stored = [
         shape[0] for name, shape in tensors.items() if shape and ".lora_A." in name and MATRIX.fullmatch(name)
     ]
-    return max(whole(rank) or 0 for rank in (config.get("r"), *by_pattern, *stored))
+    return max(count(config, "r") or 0, *(whole(rank) or 0 for rank in by_pattern), *stored, 0)
 
 
 @rule("adapter-unsupported", versions="vllm>=0.7", source="vllm lora/peft_helper.py")
@@ -137,12 +137,14 @@ def adapter_unsupported(launch: Launch) -> Iterator[Report]:
         if lacking := [key for key in REQUIRED if key not in adapter.config]:
             message = f"{adapter.title} is no LoRA adapter: its {CONFIG_FILE} lacks {', '.join(lacking)}"
             yield _report(launch, adapter, message, MERGE)
-        elif used := [f"{key}={adapter.config[key]!s:.80}" for key in _refused(launch, adapter.config)]:
+        elif used := [f"{key}={adapter.config[key]!r:.80}" for key in _refused(launch, adapter.config)]:
             message = f"{adapter.title} has {' and '.join(used)}, which vLLM does not support"
             yield _report(launch, adapter, message, MERGE)
 
 
 def _refused(launch: Launch, config: Config) -> Iterator[str]:
+    if not count(config, "r"):
+        yield "r"
     heads = ("classifier", "score") if launch.uses("vllm>=0.31") else ()
     if any(module not in heads for module in items(config, "modules_to_save")):
         yield "modules_to_save"
