@@ -55,7 +55,7 @@ def port_busy(launch: Launch) -> Iterator[Report]:
     from launcher.core.plan import DEFAULT_PORT
     from launcher.facts.ports import free_port, port_problem
 
-    port = spec.serve.port or (DEFAULT_PORT if spec.workload == "serve" else 0)
+    port = spec.serve.port or (DEFAULT_PORT if spec.stays_up else 0)
     if problem := port_problem(spec.serve.host, port):
         if problem.errno in (errno.EADDRINUSE, errno.EACCES):
             yield error(

@@ -6,54 +6,76 @@ from functools import partial
 
 from launcher.core.errors import RunError
 from launcher.runs.batch import Finish
+from launcher.runs.rehearsal.conduct import Rehearsal
 from launcher.runs.run import Run
-from launcher.runs.serving.canary import prove_ready
-from launcher.runs.serving.client import Client, base_url
+from launcher.runs.serving.canary import Proof, has_real_weights, prove_ready
+from launcher.runs.serving.client import Client
+from launcher.runs.serving.probes import CHAT, COMPLETION, STAGED_CHAT
 from launcher.runs.serving.ready import ready_text
+from launcher.runs.serving.start import wait_for_port
+from launcher.runs.serving.tools import tool_call_problem
 from launcher.runs.watch import Watch
 from launcher.runs.workloads import workload_of
 from launcher.runs.workloads.base import ReadyServer
 from launcher.runs.workloads.generate import PromptsFailed
-from launcher.schedulers.key import server_key
 
-HEALTH_SECONDS = 0.5
+Fail = Callable[[Run, RunError], None]
 
 
-def follow_server(
-    runs: list[Run], watch: Watch, finish: Finish, fail: Callable[[Run, RunError], None]
-) -> None:
+def follow_server(runs: list[Run], watch: Watch, finish: Finish, fail: Fail) -> None:
     first = runs[0]
+    assert first.plan is not None
     if first.spec.cluster.rank:  # a follower has no port: it lives until it is stopped
         watch.enter("serving for the head node")
         while True:
             watch.require_server()
-    client = _wait_for_port(first, watch)
+    client = wait_for_port(first.plan, watch)
     watch.enter("answering a first request")
     watch.ready = True
     proof = watch.during(partial(prove_ready, client, first.launch))
     ready = {"ready_seconds": round(time.monotonic() - watch.began, 1), "proof": proof.text}
-    watch.observer.say(ready_text(client, first, proof, workload_of(first).stays_up))
-    for position, run in enumerate(runs):
+    ready |= _try_a_tool_call(client, watch, proof)
+    watch.observer.say(ready_text(client, first, proof, first.spec.stays_up))
+    for run in runs:
         run.metrics |= ready
+    server = ReadyServer(client, watch, proof.probe, 0)
+    (_rehearse if first.spec.rehearse else _work)(runs, server, finish, fail)
+
+
+def _work(runs: list[Run], server: ReadyServer, finish: Finish, fail: Fail) -> None:
+    for position, run in enumerate(runs):
         try:
-            workload_of(run).perform(run, ReadyServer(client, watch, proof.probe, position))
+            workload_of(run)(run, server._replace(earlier_runs=position))
         except PromptsFailed as problem:
             fail(run, problem)
         else:
             finish(run)
 
 
-def _wait_for_port(run: Run, watch: Watch) -> Client:
-    assert run.plan is not None and run.plan.server is not None
-    server, limit = run.plan.server, run.spec.timeouts.start
-    while True:
-        watch.pause(HEALTH_SECONDS)
-        watch.require_activity()
-        if time.monotonic() - watch.began > limit:
-            raise RunError(f"it was not ready within {limit:g} s (timeouts.start), {watch.where}")
-        # Until the guardian has seen our own process listen, whatever answers there is another's.
-        if watch.listening and not watch.job.waiting():
-            url = base_url(server.host, watch.job.port() or server.port, run.spec, watch.job.host())
-            client = Client(url, server.model, run.spec, server_key(run.launch, watch.log.parent))
-            if watch.during(client.is_healthy):
-                return client
+def _rehearse(runs: list[Run], server: ReadyServer, finish: Finish, fail: Fail) -> None:
+    """No run has succeeded before the last comparison, and that needs the server's devices."""
+    rehearsal, worked = Rehearsal(server.client, server.watch, server.probe), list[Run]()
+    for run in runs:
+        run.metrics["rehearsal"] = rehearsal.report
+    rehearsal.push()
+    _work(runs, server, worked.append, fail)
+    try:
+        rehearsal.finish()
+    except RunError as problem:
+        for run in worked:
+            fail(run, problem)
+    else:
+        for run in worked:
+            finish(run)
+
+
+def _try_a_tool_call(client: Client, watch: Watch, proof: Proof) -> dict[str, object]:
+    """The metrics to add. A model may simply decline to call a tool, so this only warns."""
+    launch, probe = watch.launch, proof.probe
+    parser = launch.server.tool_parser(launch)
+    judged = launch.spec.serve.canary and has_real_weights(launch) and proof.answered
+    if not (parser and judged and probe and probe in (COMPLETION, CHAT, STAGED_CHAT)):
+        return {}
+    if problem := watch.during(partial(tool_call_problem, client, parser, **probe.limits)):
+        watch.observer.warn(problem)
+    return {"tool_call": problem or "parsed"}

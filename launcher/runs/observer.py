@@ -26,3 +26,7 @@ class Observer:
 
     def say(self, text: str) -> None:
         """Something that the user needs to know, such as a server's address."""
+
+    def warn(self, text: str) -> None:
+        """Something is likely wrong, and the run goes on."""
+        self.say(f"warning: {text}")

@@ -13,6 +13,7 @@ from msgspec import structs
 
 from launcher.core.errors import RunError, UsageError
 from launcher.core.files import write_atomically
+from launcher.core.launch import Launch
 from launcher.core.plan import Plan
 from launcher.core.secrets import scrub
 from launcher.facts.ports import free_port
@@ -46,6 +47,7 @@ class Runner:
     observer: Observer
     engine: str  # what the observer calls it
     warm_up: bool = False
+    placed: Launch | None = None  # the first run's launch on the devices that a sweep gave it
     watch: Watch | None = None
     began: float = 0.0
     diagnosis: list["LogFinding"] = field(default_factory=list)
@@ -65,7 +67,9 @@ class Runner:
                 WORKING_PHASES & {self.watch.phase, *self.watch.phase_seconds}
             )
             # A failure while loading fails every run. A later one fails only the run in progress.
-            self._end(self._unfinished()[:1] if worked else self._unfinished(), "failed", problem)
+            # The runs on a rehearsed server share its verdict.
+            alone = worked and not (self.launch.spec.rehearse and self.launch.backend.server)
+            self._end(self._unfinished()[:1] if alone else self._unfinished(), "failed", problem)
         finally:
             self.observer.engine_ended(self.engine)
         return self._unfinished()
@@ -74,13 +78,17 @@ class Runner:
         return [run for run in self.runs if run.status in ("planned", "running")]
 
     @property
+    def launch(self) -> Launch:
+        return self.placed or self.runs[0].launch
+
+    @property
     def folder(self) -> Path:
         assert self.runs[0].folder is not None
         return self.runs[0].folder
 
     def _start_and_follow(self) -> None:
         plan = self._prepare()
-        launch = self.runs[0].launch
+        launch = self.launch
         if is_started_by_hand(self.runs[0]):
             job, notice = None, node_commands(self.runs[0], self.policy, parent_of(self.folder))
         else:
@@ -123,9 +131,9 @@ class Runner:
     def _prepare(self) -> Plan:
         first = self.runs[0]
         assert first.plan is not None
-        any_port = first.spec.workload != "serve" and first.spec.serve.port is None
+        any_port = not first.spec.stays_up and first.spec.serve.port is None
         if first.plan.server and any_port and first.spec.is_local:
-            launch = first.launch
+            launch = self.launch
             spec = structs.replace(launch.spec, serve=structs.replace(launch.spec.serve, port=free_port()))
             first.plan = plan_launch(replace(launch, spec=spec))
         plan = self._with_every_request(first.plan)

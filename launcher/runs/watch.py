@@ -34,7 +34,7 @@ class Watch:
             launch.spec,
             launch.backend.server,
         )
-        self.stop, self.observer, self.engine = stop, observer, engine
+        self.launch, self.stop, self.observer, self.engine = launch, stop, observer, engine
         self.phase = "starting"
         self.stage = ""
         self.listening = self.ready = False

@@ -16,6 +16,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import token_model
+
 CONTEXT, THOUGHT = int(os.environ.get("CONTEXT", 8192)), 3000  # tokens
 requests, worker = [], None
 
@@ -93,7 +95,21 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, {"data": []})
         if "messages" in request and fault() == "base-model":
             return self.reply(400, {"error": "there is no chat template"})
+        if isinstance(request.get("prompt"), list):
+            return self.reply(*token_model.complete(request, fault(), CONTEXT))
+        if "tools" in request:
+            return self.call_a_tool()
+        if "messages" in request and isinstance(parts := request["messages"][0]["content"], list):
+            return self.reply(*token_model.describe(parts, fault()))
         return self.answer(request, speech)
+
+    def call_a_tool(self):
+        if "--enable-auto-tool-choice" not in sys.argv:
+            return self.reply(400, {"error": '"auto" tool choice requires --enable-auto-tool-choice'})
+        call = {"name": "get_weather", "arguments": '{"city": "Par' + 'is"}' * (fault() != "half-a-call")}
+        parsed = flag("--tool-call-parser") == "hermes"
+        message = {"tool_calls": [{"function": call}]} if parsed else {"content": f"<tool_call>{call}"}
+        return self.reply(200, {"choices": [{"message": message}]})
 
     def answer(self, request, speech):
         prompt = request.get("prompt") or request["messages"][0]["content"]
@@ -113,7 +129,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    allow_reuse_port = True
+    allow_reuse_port, request_queue_size = True, 256
     daemon_threads = "--shutdown-timeout" not in " ".join(sys.argv)  # else closing waits for requests
 
 
@@ -126,6 +142,7 @@ if "bench" in sys.argv:
     Path(flag("--result-filename")).write_text(json.dumps(result))
     sys.exit()
 note("(StageEngineCoreProc_stage1 pid=1) INFO Starting to load model")
+token_model.load(fault())
 if fault() == "download":
     for _ in range(20):
         Path("weights").write_bytes(bytes(2**18))

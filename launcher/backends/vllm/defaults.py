@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from launcher.backends.vllm.graphs import full_graph_hazard
+from launcher.backends.vllm.miniature import unattended, weights_text
 from launcher.backends.vllm.rehearsal import rehearsal_args
 from launcher.backends.vllm.settings import FULL_MODES, graph_mode
 from launcher.backends.vllm.spellings import with_long_names
@@ -28,8 +29,8 @@ def settle(launch: Launch) -> Launch:
     if not launch.platform.has_devices:
         launch = _fitted_to_a_laptop(launch)
     if launch.spec.rehearse:
-        args, what = rehearsal_args(launch)
-        launch = _with_engine(launch, f"the rehearsal uses {what}, so its text is noise", args=args)
+        reason = f"the rehearsal uses {weights_text(launch)}, so its text is noise"
+        launch = _with_engine(launch, reason + unattended(launch), args=rehearsal_args(launch))
     return launch
 
 

@@ -5,6 +5,7 @@ import sys
 from launcher.backends.shared.placement import place_ranks, process_env, starts_here
 from launcher.backends.vllm.arguments import engine_flags, serve_argv, served_name, server_port
 from launcher.backends.vllm.ascend.environment import ascend_env
+from launcher.backends.vllm.miniature import loader_of
 from launcher.backends.vllm.nodes import flags_by_node, replica_size, uses_ray
 from launcher.backends.vllm.timeouts import vllm_timeout_flags, vllm_timeouts
 from launcher.core.launch import Launch
@@ -18,10 +19,11 @@ NETWORK_FLAGS = ("nnodes", "data-parallel-address", "kv-transfer-config", "ec-tr
 
 def plan(launch: Launch) -> Plan:
     env = process_env(launch, engine_env(launch))
-    by_node = flags_by_node(launch, vllm_timeout_flags(launch) | engine_flags(launch))
+    loader_flags, files = loader_of(launch)
+    by_node = flags_by_node(launch, vllm_timeout_flags(launch) | engine_flags(launch) | loader_flags)
     processes = tuple(Process(node, serve_argv(launch, flags), env) for node, flags in by_node.items())
     server = Server(launch.spec.serve.host, server_port(launch), served_name(launch))
-    return Plan((Role("server", processes, place_ranks(launch, RANK_ORDER), server),))
+    return Plan((Role("server", processes, place_ranks(launch, RANK_ORDER), server),), files)
 
 
 def engine_env(launch: Launch) -> dict[str, str]:

@@ -1,8 +1,9 @@
-"""The same layout with dummy weights and few layers."""
+"""The flags of a rehearsal: the same layout, with few layers and no download of weights."""
 
+import re
 from typing import Any
 
-from launcher.backends.vllm.settings import section, whole
+from launcher.backends.vllm.settings import section, speculation, whole
 from launcher.config.edit import merged
 from launcher.core.backend import Args
 from launcher.core.launch import Launch
@@ -13,27 +14,45 @@ LAYER_COUNT_KEYS = ("num_hidden_layers", "n_layer", "num_layers", "n_layers")
 WITH_TEXT_CONFIG = ("qwen2_vl", "qwen2_5_vl", "llava", "mistral3", "kimi_vl", "kimi_k25")
 # Layers of these models point at each other by index, so none can be left out.
 FIXED_DEPTH_KEYS = ("num_kv_shared_layers", "cross_attention_layers", "block_configs", "linear_attn_config")
+# Other drafts, such as EAGLE 3, read the outputs of layers in the middle of the model.
+SELF_CONTAINED_DRAFT = re.compile(r"ngram|suffix|mtp|draft_model|medusa|eagle$")
 
 
-def rehearsal_args(launch: Launch) -> tuple[Args, str]:
-    """`engine.args` for a rehearsal, and what they mean in words."""
+def rehearsal_args(launch: Launch) -> Args:
     args, shape = launch.args | {"load-format": "dummy"}, launch.language
-    if not (shape and shape.layers) or "VLLM_PP_LAYER_PARTITION" in launch.spec.env:
-        return args, "dummy weights"
-    layers = _fewest_layers(shape, launch.parallel.pp)
-    key = next((key for key in LAYER_COUNT_KEYS if key in shape.config), None)
-    nested = (
+    args.pop("model-loader-extra-config", None)  # the dummy loader refuses any
+    layers = kept_layers(launch)
+    if not shape or not layers or layers == shape.layers:
+        return args
+    key = next(key for key in LAYER_COUNT_KEYS if key in shape.config)
+    smaller = {key: layers} | {name: kinds[:layers] for name, kinds in _per_layer(shape).items()}
+    overrides = {"text_config": smaller} if _is_nested(shape) else smaller
+    return args | {"hf-overrides": merged(section(launch, "hf-overrides"), overrides)}
+
+
+def kept_layers(launch: Launch) -> int | None:
+    """None where the model's depth is not known."""
+    shape = launch.language
+    if not (shape and shape.layers):
+        return None
+    # Earlier releases put the overrides in place of a nested config, not into it.
+    flat = shape.config.get("model_type") == shape.model_type
+    reachable = launch.uses("vllm>=0.11.1") if _is_nested(shape) else flat and launch.uses("vllm>=0.6.4")
+    draft = speculation(launch)
+    fixed = (
+        any(map(shape.config.get, FIXED_DEPTH_KEYS))
+        or launch.variable("VLLM_PP_LAYER_PARTITION")
+        or (draft and not SELF_CONTAINED_DRAFT.search(str(draft.get("method") or draft.get("model"))))
+    )
+    if fixed or not reachable or not any(key in shape.config for key in LAYER_COUNT_KEYS):
+        return shape.layers
+    return min(shape.layers, _fewest_layers(shape, launch.parallel.pp))
+
+
+def _is_nested(shape: LanguageShape) -> bool:
+    return (
         shape.model_type in WITH_TEXT_CONFIG or shape.config.get("model_type") == f"{shape.model_type}_text"
     )
-    flat = shape.config.get("model_type") == shape.model_type
-    # Earlier releases put the overrides in place of a nested config, not into it.
-    reachable = launch.uses("vllm>=0.11.1") if nested else flat and launch.uses("vllm>=0.6.4")
-    if not key or not reachable or layers >= shape.layers or any(map(shape.config.get, FIXED_DEPTH_KEYS)):
-        return args, "dummy weights"
-    smaller = {key: layers} | {name: kinds[:layers] for name, kinds in _per_layer(shape).items()}
-    overrides = {"text_config": smaller} if nested else smaller
-    args["hf-overrides"] = merged(overrides, section(launch, "hf-overrides"))
-    return args, f"dummy weights and {layers} of {shape.layers} layers"
 
 
 def _per_layer(shape: LanguageShape) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import json
 import re
 
 from launcher.backends.vllm.arguments import CLI_MODULE
+from launcher.backends.vllm.miniature import miniature
+from launcher.backends.vllm.settings import word
 from launcher.core.backend import BENCH_RESULT_FILE, ServerTraits
 from launcher.core.launch import Launch
 from launcher.core.spec import RunSpec
@@ -75,4 +77,6 @@ SERVER = ServerTraits(
     unguarded=UNGUARDED,
     drain_seconds=drain_seconds,
     bench_argv=bench_argv,
+    miniature=miniature,
+    tool_parser=lambda launch: word(launch, "tool-call-parser") or None,
 )

@@ -7,6 +7,7 @@ from launcher.backends.vllm.memory.host import host_memory
 from launcher.backends.vllm.server import SERVER
 from launcher.backends.vllm_omni import deploy, terms
 from launcher.backends.vllm_omni.memory import stages_memory
+from launcher.backends.vllm_omni.miniature import miniature
 from launcher.backends.vllm_omni.planning import plan, spell
 from launcher.backends.vllm_omni.reading import read, recognises
 from launcher.backends.vllm_omni.remedies import remedies, smaller_cache
@@ -38,7 +39,7 @@ BACKEND = replace(
     packages=lambda spec: ("vllm_omni", *vllm.BACKEND.packages(spec)),
     plan=plan,
     settle=settle,
-    server=replace(SERVER, may_sleep_unseen=may_sleep),
+    server=replace(SERVER, may_sleep_unseen=may_sleep, miniature=miniature),
     pipeline=PipelineTraits(
         tp_copies=lambda shape: shape.blocks * MODULATION / squares_in(shape),
         tp_speeds_up=lambda shape: 1 - 0.5 * shape.single_blocks / shape.blocks,

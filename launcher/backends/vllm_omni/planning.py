@@ -11,6 +11,7 @@ from launcher.backends.shared.placement import place_ranks, process_env
 from launcher.backends.vllm.arguments import engine_flags, module_argv, served_name, server_port
 from launcher.backends.vllm.planning import engine_env
 from launcher.backends.vllm_omni.deploy import STRUCTURE
+from launcher.backends.vllm_omni.miniature import WITHOUT_WEIGHTS, would_fetch_weights
 from launcher.backends.vllm_omni.reading import FLAG_OF_OFFLOAD, flag_tables
 from launcher.backends.vllm_omni.stages import (
     KEY_OF_FIELD,
@@ -30,11 +31,14 @@ RANK_ORDER = ("dp", "cfg", "pp", "ring", "ulysses", "tp")
 
 
 def plan(launch: Launch) -> Plan:
-    flags, files = _flags(launch), {}
+    flags, files, module = _flags(launch), {}, CLI_MODULE
+    if would_fetch_weights(launch):
+        module, files[WITHOUT_WEIGHTS.name] = WITHOUT_WEIGHTS.stem, WITHOUT_WEIGHTS.read_text("utf-8")
+        flags.setdefault("served-model-name", served_name(launch))  # else it is the snapshot's path
     if launch.spec.stages:
         flags["deploy-config"], files[DEPLOY_FILE] = DEPLOY_FILE, deploy_text(launch)
     words = render_flags(dict(sorted(flags.items())), flag_tables(launch.versions.known))
-    argv = module_argv(launch, CLI_MODULE, "serve", str(launch.spec.model.path), "--omni", *words)
+    argv = module_argv(launch, module, "serve", str(launch.spec.model.path), "--omni", *words)
     ranks = _ranks(launch)
     server = Server(launch.spec.serve.host, server_port(launch), served_name(launch))
     return Plan((Role("server", (Process(0, argv, _env(launch, ranks)),), ranks, server),), files)

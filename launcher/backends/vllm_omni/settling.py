@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from launcher.backends.vllm.config_file import Remarks
+from launcher.backends.vllm.miniature import unattended
 from launcher.backends.vllm_omni import deploy
 from launcher.backends.vllm_omni.deploy_file import FILE_FLAGS, Deploy, is_id, load_deploy
 from launcher.backends.vllm_omni.sharing import fitted
@@ -208,5 +209,6 @@ def _announced(launch: Launch, asked_tp: int) -> Launch:
     if launch.spec.rehearse:
         launch = launch.deciding(
             "the rehearsal uses dummy weights at full size, so its text and sound are noise"
+            + unattended(launch)
         )
     return launch

@@ -1,6 +1,8 @@
 """How one run ended, from its entry or its record."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -28,12 +30,11 @@ def show_outcome(console: Console, entry: Record) -> None:
 
         console.print(diagnosis_view(msgspec.convert(entry["diagnosis"], list[LogFinding])))
     if rehearsal := entry["metrics"].get("rehearsal"):
-        console.print(
-            f"rehearsal: {'matches' if rehearsal['passed'] else 'does not match'} one process "
-            f"(distance {rehearsal['distance']:g}, limit {rehearsal['limit']:g})"
-        )
+        for line in rehearsal_lines(rehearsal):
+            console.print(printable(line))
     if entry["spec"].get("rehearse") and entry["outputs"]:
-        console.print("The weights are random, so the output is noise.")
+        why = "It is a miniature" if "weights" in (rehearsal or {}) else "The weights are random"
+        console.print(f"{why}, so the output is noise.")
     for output in map(Path, entry["outputs"][:MOST_OUTPUTS_SHOWN]):
         if output.suffix == ".txt" and output.is_file():
             console.print(f"\n{printable(output.read_text('utf-8', errors='replace').strip())}\n")
@@ -41,3 +42,16 @@ def show_outcome(console: Console, entry: Record) -> None:
     for why, numbers in cut_answers(entry).items():
         console.print(f"cut short, because {why}: {numbers}", style="bold yellow")
     console.print(f"run folder: {entry['dir']}")
+
+
+def rehearsal_lines(rehearsal: dict[str, Any]) -> Iterator[str]:
+    """A diffusion model's has only the distance."""
+    distance, limit = rehearsal["distance"], rehearsal["limit"]
+    if "weights" in rehearsal:
+        yield f"rehearsal: {'passed' if rehearsal['passed'] else 'did not pass'}, with {rehearsal['weights']}"
+    if distance is not None:
+        verb, other = "matches" if distance <= limit else "does not match", rehearsal.get("compared_with")
+        yield f"rehearsal: {verb} {other or 'one process'} (distance {distance:g}, limit {limit:g})"
+    for key in ("covered", "not_covered") if rehearsal["passed"] else ("covered",):
+        if parts := rehearsal.get(key):
+            yield "\n  - ".join([f"{key.replace('_', ' ')}:", *parts])

@@ -80,3 +80,6 @@ class Terminal(Observer, ExitStack):
 
     def say(self, text: str) -> None:
         err.print(printable(text))
+
+    def warn(self, text: str) -> None:
+        err.print(Text.assemble(("warning", "bold yellow"), printable(f": {text}")))

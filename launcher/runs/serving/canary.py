@@ -37,6 +37,7 @@ THINKER_SECONDS = 20
 class Proof:
     text: str
     probe: Probe | None  # the kind of request that this server answers
+    answered: bool = True  # else it is busy or asleep, and gets no further request
 
 
 def prove_ready(client: Client, launch: Launch) -> Proof:
@@ -46,10 +47,11 @@ def prove_ready(client: Client, launch: Launch) -> Proof:
     except RunError as problem:
         # Its users may get there first, and fill its queue or put it to sleep.
         busy = isinstance(problem, TimedOut) and client.work_so_far() not in (before, [])
-        if launch.spec.workload != "serve" or not (busy or client.is_resting()):
+        if not launch.spec.stays_up or not (busy or client.is_resting()):
             raise
         probe = {"text": COMPLETION, "speech": STAGED_CHAT}.get(launch.recipe.output)
-        return Proof(f"it is {'busy' if busy else 'asleep or paused'}, so no answer was checked", probe)
+        state = "busy" if busy else "asleep or paused"
+        return Proof(f"it is {state}, so no answer was checked", probe, answered=False)
 
 
 def has_real_weights(launch: Launch) -> bool:

@@ -14,11 +14,13 @@ from launcher.core.spec import RunSpec
 from launcher.recipes.pictures import omni_request
 
 GLANCE_SECONDS = 5
+FOREVER_SECONDS = 1e6  # for a request whose progress is watched in another way
 # These move whenever the engine works for anyone, and a request that only waits moves none.
 WORK_METRICS = re.compile(
     r"^vllm(?:_omni)?:(?:(?:prompt|generation)_tokens_total|iteration_tokens_total_count|\w+_cache_usage_perc)\b.*",
     re.MULTILINE,
 )
+RUNNING_METRIC = re.compile(r"^vllm:num_requests_running\b.* (\d+)(?:\.0)?$", re.MULTILINE)
 ASLEEP_METRIC = re.compile(r'^vllm:engine_sleep_state\{.*sleep_state="awake".*\} 0(\.0)?$', re.MULTILINE)
 # Without a reasoning parser the server leaves these in the text. The chat template may hold the first.
 THOUGHT_STARTS, THOUGHT_ENDS = "<think>", "</think>"
@@ -86,6 +88,11 @@ class Client:
         """Empty when the server keeps no statistics, or does not give them just now."""
         response = self.get("/metrics", self.spec.timeouts.request)
         return sorted(WORK_METRICS.findall(response.text)) if response else []
+
+    def running(self) -> int | None:
+        """The requests in the engines' batches just now. None when it does not say."""
+        counts = RUNNING_METRIC.findall(response.text) if (response := self.get("/metrics")) else []
+        return sum(map(int, counts)) if counts else None
 
     def is_resting(self) -> bool | None:
         """Whether it is asleep or paused. None when it does not say."""

@@ -20,7 +20,7 @@ def start_sweep(
     runs: list[Run], policy: Policy, words: Sequence[str], output: Path, stop: StopRequest, observer: Observer
 ) -> SweepResult:
     followed = [run for run in runs if run.plan and run.spec.is_followed]
-    if len(followed) > 1 and any(run.spec.workload == "serve" for run in followed):
+    if len(followed) > 1 and any(run.spec.stays_up for run in followed):
         raise UsageError(
             "a server never ends, so a sweep could not go on. Add workload=bench, or a --prompt."
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import msgspec
 from msgspec import structs
 
+from launcher.core.launch import Launch
 from launcher.core.spec import Bench, Image, Text
 from launcher.judge import Policy
 from launcher.runs.by_hand import is_started_by_hand
@@ -57,23 +58,24 @@ def claim(run: Run, taken: list[tuple[str, ...]]) -> tuple[str, ...] | None:
     return tuple(free[:needed]) if len(free) >= needed else None
 
 
-def place(run: Run, devices: tuple[str, ...]) -> None:
+def place(run: Run, devices: tuple[str, ...]) -> Launch:
     launch = run.launch
     if variable := launch.platform.visible_variable:
         env = launch.spec.env | {variable: ",".join(devices)}
         launch = replace(launch, hardware=structs.replace(launch.hardware, ids=devices))
     else:
         env = {"OMP_NUM_THREADS": "1"} | launch.spec.env
-    run.plan = plan_launch(replace(launch, spec=structs.replace(launch.spec, env=env)))
-    run.metrics["side_by_side"] = ", ".join(devices)
+    launch = replace(launch, spec=structs.replace(launch.spec, env=env))
+    run.plan, run.metrics["side_by_side"] = plan_launch(launch), ", ".join(devices)
+    return launch
 
 
 def run_points(runs: list[Run], policy: Policy, stop: StopRequest, observer: Observer) -> None:
-    def execute(group: list[Run]) -> list[Run]:
+    def execute(group: list[Run], placed: Launch | None) -> list[Run]:
         assert group[0].folder is not None
         more = f" and {len(group) - 1} more" if len(group) > 1 else ""
         engine = f"point {int(group[0].folder.name)}{more}"
-        return Runner(group, policy, stop, observer, engine, warm_up=True).execute()
+        return Runner(group, policy, stop, observer, engine, warm_up=True, placed=placed).execute()
 
     waiting = engine_groups(runs)
     running: dict[Future[list[Run]], tuple[str, ...]] = {}
@@ -83,9 +85,8 @@ def run_points(runs: list[Run], policy: Policy, stop: StopRequest, observer: Obs
                 if (devices := claim(waiting[0][0], list(running.values()))) is None:
                     break
                 group = waiting.pop(0)
-                for run in group if devices else ():
-                    place(run, devices)
-                running[threads.submit(copy_context().run, execute, group)] = devices
+                placed = [place(run, devices) if devices else None for run in group]
+                running[threads.submit(copy_context().run, execute, group, placed[0])] = devices
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 del running[future]
                 if left := future.result():

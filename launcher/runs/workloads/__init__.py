@@ -4,11 +4,7 @@ from launcher.runs.run import Run
 from launcher.runs.workloads import bench, generate, serve
 from launcher.runs.workloads.base import Workload
 
-WORKLOADS = {
-    "generate": Workload(generate.generate),
-    "serve": Workload(serve.serve, stays_up=True),
-    "bench": Workload(bench.bench),
-}
+WORKLOADS: dict[str, Workload] = {"generate": generate.generate, "serve": serve.serve, "bench": bench.bench}
 
 
 def workload_of(run: Run) -> Workload:

@@ -16,6 +16,4 @@ class ReadyServer(NamedTuple):
     earlier_runs: int  # of a sweep, on this same server
 
 
-class Workload(NamedTuple):
-    perform: Callable[[Run, ReadyServer], None]  # raises RunError where the run has failed
-    stays_up: bool = False  # it never ends by itself, and it is the user's clients who send requests
+Workload = Callable[[Run, ReadyServer], None]  # raises RunError where the run has failed

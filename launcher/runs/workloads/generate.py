@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,9 +10,18 @@ from launcher.core.errors import RunError
 from launcher.core.files import write_atomically
 from launcher.runs.run import Run
 from launcher.runs.serving.canary import has_real_weights, speak
-from launcher.runs.serving.client import Answer, Client, NoChatTemplate, Refused, RequestFailed, TimedOut
+from launcher.runs.serving.client import (
+    FOREVER_SECONDS,
+    Answer,
+    Client,
+    NoChatTemplate,
+    Refused,
+    RequestFailed,
+    TimedOut,
+)
+from launcher.runs.serving.patience import patiently
 from launcher.runs.serving.probes import Probe
-from launcher.runs.watch import Watch, in_background
+from launcher.runs.watch import Watch
 from launcher.runs.workloads.base import ReadyServer
 
 # Without text.max_tokens, an answer may fill the rest of the context, up to this many tokens.
@@ -25,7 +33,6 @@ CUT_BY = {
     "length": "it reached text.max_tokens or the context's end",
     "repetition": "it kept repeating itself",
 }
-FOREVER_SECONDS = 1e6
 MOST_FAILURES_SHOWN = 10
 
 
@@ -131,11 +138,4 @@ def _open_ended(client: Client, prompt: str, sampling: dict[str, Any]) -> Answer
 
 
 def _patiently(client: Client, request: Callable[[float], Answer]) -> Answer:
-    """A long answer may outlast timeouts.request, as long as the server goes on making tokens."""
-    limit, work = client.spec.timeouts.request, client.work_so_far()
-    answer = in_background(partial(request, FOREVER_SECONDS))
-    while not wait([answer], limit).done:
-        before, work = work, client.work_so_far()
-        if work == before and not client.is_resting() and not answer.done():
-            raise TimedOut(f"no answer, and no sign of work, for {limit:g} s (timeouts.request)")
-    return answer.result()
+    return patiently(client, partial(request, FOREVER_SECONDS))

@@ -9,6 +9,8 @@ ONE_NODE_SECONDS, SEVERAL_NODES_SECONDS, TROUBLED_SECONDS = 30, 2, 2
 
 
 def serve(run: Run, server: ReadyServer) -> None:
+    if not run.spec.stays_up:
+        return
     watch = server.watch
     watchdog = Watchdog(server.client, server.probe, run.launch.server.may_sleep_unseen(run.spec))
     watch.enter("serving")
