@@ -46,6 +46,7 @@ def stand_in(tmp_path_factory):
     python.write_text(
         f'#!/bin/sh\nexport PYTHONPATH="{site}"\n'
         f'[ "$1" = -c ] && exec "{sys.executable}" -S "$@"\n'
+        f'[ "${{1##*/}}" = run_deep.py ] && exec "{sys.executable}" "{STAND_IN}/deep_worker.py" "$@"\n'
         f'[ "$2" = torch.distributed.run ] && exec "{sys.executable}" "{STAND_IN}/worker.py" "$@"\n'
         f'exec "{sys.executable}" "{STAND_IN}/server.py" "$@"\n'
     )

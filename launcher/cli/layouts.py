@@ -9,6 +9,7 @@ from launcher.cli.options import ConfigDir, Deep, Ignore, Json, ModelConfig, Ove
 from launcher.cli.results import report_run
 from launcher.cli.show.console import out, print_json
 from launcher.cli.show.layouts import show_layouts
+from launcher.cli.show.nets import show_next_check
 
 
 def command(
@@ -41,3 +42,4 @@ def command(
         print_json({"runs": [run.entry() for run in runs[: top or None]]})
     else:
         show_layouts(out, runs, top or len(runs))
+        show_next_check(out, [runs[0].entry()])

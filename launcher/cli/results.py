@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from launcher.cli.show.console import err, out, print_json
-from launcher.cli.show.nets import nets_view
+from launcher.cli.show.nets import nets_view, show_next_check
 from launcher.cli.show.outcome import show_outcome
 from launcher.cli.show.plan import show_dry_run
 from launcher.cli.show.sweep import show_reasons, show_table
@@ -58,5 +58,6 @@ def _show_sweep(sweep: SweepResult, stop: StopRequest, as_json: bool) -> None:
     elif not as_json:
         show_reasons(out, dict(enumerate(sweep.runs)))
         show_table(out, sweep.entries)
+        show_next_check(out, sweep.entries)
     if as_json:
         print_json(({"dir": sweep.dir} if sweep.dir else {}) | {"runs": sweep.entries})

@@ -6,6 +6,7 @@ from pathlib import Path
 from launcher.core.errors import UsageError
 from launcher.core.launch import Mode
 from launcher.core.secrets import scrub
+from launcher.facts.deep.worker import keeping_workers
 from launcher.judge import judge
 from launcher.judge.case import Policy
 from launcher.runs.observer import Observer
@@ -46,9 +47,8 @@ def finish(folder: Path, mode: Mode, stop: StopRequest, observer: Observer) -> S
     policy = policy_of(sweep["policy"], mode)
     with owning(folder):
         records = zip(read_points(folder, sweep), sweep["points"], strict=True)
-        points = [
-            _what_is_left(n, record, listed, policy, observer) for n, (record, listed) in enumerate(records)
-        ]
+        with keeping_workers():
+            points = [_what_is_left(n, *both, policy, observer) for n, both in enumerate(records)]
         left = [point for point in points if isinstance(point, Run)]
         done = [point for point in points if not isinstance(point, Run) and point["status"] == "succeeded"]
         observer.say(f"{len(done)} of {len(points):,} point{'s' * (len(points) != 1)} are done")

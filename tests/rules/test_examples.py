@@ -2,14 +2,17 @@
 
 An entry of examples/*.yaml is a `script` to check, or else a launch with an optional `mode` and `request`.
 It may have overrides (`given`), a `model` of language_models.py with changes to its `config`, `files`,
-and `exported` variables. `miss` changes these: [OLD, NEW] replaces text, and overrides are appended.
+`exported` variables and an `engine_check`.
+`miss` changes these: [OLD, NEW] replaces text, and overrides are appended.
 """
 
 import json
 import shlex
 import socket
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 import pytest
 import yaml
 from helpers import cases_of
@@ -17,6 +20,7 @@ from language_models import MODELS
 
 from launcher.config.compose import expand
 from launcher.core.call import one_call
+from launcher.core.engine_check import EngineCheck
 from launcher.judge import case_for, launch_of
 from launcher.judge.catalogue import all_rules, rules_for
 from launcher.pasted.shell import read_script
@@ -51,7 +55,8 @@ def launch_in(folder, example, monkeypatch):
     (point,) = expand(given)
     if "script" in example:
         return launch_of(cases_of(read_script(example["script"], folder), point)[-1], "check")
-    return launch_of(case_for(point, example.get("request", {})), example.get("mode", "dry-run"))
+    launch = launch_of(case_for(point, example.get("request", {})), example.get("mode", "dry-run"))
+    return replace(launch, engine_check=msgspec.convert(example.get("engine_check"), EngineCheck | None))
 
 
 def fires(name, launch):

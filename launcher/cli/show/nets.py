@@ -1,5 +1,8 @@
 """The checks that a launch has passed, and the next one."""
 
+from collections.abc import Iterable
+
+from rich.console import Console
 from rich.text import Text
 
 from launcher.core.engine_check import STEP_WORDS
@@ -21,3 +24,11 @@ def nets_view(entry: Record) -> Text:
     elif nets["next"]:
         lines.append(f"next check: {NETS[nets['next']]}")
     return Text("\n".join(lines), "dim")
+
+
+def show_next_check(console: Console, entries: Iterable[Record]) -> None:
+    """For several launches: the checks that all the accepted ones have passed."""
+    if accepted := [entry["nets"] for entry in entries if entry["status"] == "planned"]:
+        least = min(accepted, key=lambda nets: len(nets["passed"]))
+        console.print(f"checks passed: {', '.join(least['passed'])}", style="dim")
+        console.print(f"next check: {NETS[least['next']]}", style="dim")

@@ -7,7 +7,7 @@ import multiprocessing.shared_memory
 import os
 import socket
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, ItemsView
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -26,6 +26,7 @@ _read: set[str] = set()
 
 def seal(scratch: str, env: dict[str, str]) -> None:
     _ours.update(dict.fromkeys(CACHES, scratch), VLLM_NO_USAGE_STATS="1", VLLM_HOST_IP="127.0.0.1")
+    _ours["OMP_NUM_THREADS"] = "1"  # a pool of threads does not survive a fork
     _first.update(env)
     tempfile.tempdir = scratch
     _hide_devices()
@@ -74,6 +75,9 @@ def _note_variables_read() -> None:
 
         def copy(self) -> dict[str, str]:
             return {name: super(Watched, self).__getitem__(name) for name in self}
+
+        def items(self) -> ItemsView[str, str]:  # to list them all is not to act on each
+            return self.copy().items()
 
     os.environ.__class__ = Watched
 
