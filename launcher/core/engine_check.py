@@ -40,6 +40,7 @@ class EngineCheck(Struct, frozen=True, kw_only=True):
     left_out: tuple[str, ...] = ()  # each with the reason
     weights: dict[str, int] = {}  # bytes, for each rank that was built. Rank 0 is the first
     drafts: dict[str, int] = {}  # beside those
+    parts: dict[str, int] = {}  # rank 0's bytes in each component of a pipeline that was built
     message: str = ""  # the engine's own
     where: str = ""  # where it was raised
     note: str = ""  # why it is inconclusive, or why a refusal may not hold

@@ -17,7 +17,7 @@ from launcher.facts.weight_faults import model_fault
 
 # A pasted script sets the engine's switches. It does not choose what code is loaded, or where a token goes.
 SWITCHES = re.compile(
-    r"(VLLM|(PY)?TORCH|ASCEND|[NH]CCL|CUDA_VISIBLE|HF_HUB_OFFLINE)(?!.*(PATH|DIR|ROOT|URL))"
+    r"(VLLM|(PY)?TORCH|ASCEND|[NH]CCL|CUDA_VISIBLE|DIFFUS.*_ATT|HF_HUB_OFFLINE)(?!.*(PATH|DIR|ROOT|URL))"
 )
 ON_THIS_MACHINE = {HEAD: "127.0.0.1", ADDRESS: "127.0.0.1", INTERFACE: "lo"}
 CONFIGS = ("config.json", "model_index.json")

@@ -35,6 +35,7 @@ def answer(examiner: Examiner, question: Question, before_each: Callable[[], Non
         "left_out": trial.left_out,
         "weights": trial.weights,
         "drafts": trial.drafts,
+        "parts": trial.parts,
         "reads": [path for path in sys.path if path],
     }
     if (failure := trial.failure) is None:
