@@ -31,7 +31,7 @@ def download(hub_id: str, revision: str, seconds: float, max_bytes: int, names: 
                         data += chunk
                         if len(data) > max_bytes:
                             break
-                    return b'{"files": %b}' % data if url == listing else bytes(data)
+                    return b'{"files": %b}' % bytes(data) if url == listing else bytes(data)
             if response.status_code != 404:
                 break
     if response.status_code in (401, 403):
