@@ -64,7 +64,7 @@ with tempfile.TemporaryDirectory() as name:
     for seed, (model, words) in enumerate(LAUNCHES):
         argv = launch(f"model=hf platform=cpu {words} --rehearse --json")
         argv += [f"model.path={folder / model}", f"engine.python={ENGINE / 'bin/python'}"]
-        argv += [f"text.seed={seed}", "--prompt", "Hello"]
+        argv += [f"text.seed={seed}"]
         done = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True)
         found = json.loads(done.stdout)["runs"][0]["metrics"].get("rehearsal", {})
         if done.returncode or found["distance"] is None:

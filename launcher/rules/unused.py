@@ -119,6 +119,7 @@ def request_unused(launch: Launch) -> Iterator[Report]:
         why, generate = "a server takes these from each client's request", {"workload": "generate"}
         fix = "Put it in the requests, or use workload=generate."
         keys = given_keys(launch, "prompts", *([] if pictures else TEXT))
+        keys = [key for key in keys if spec.stays_up or key != "text.seed"]  # it seeds a rehearsal's loads
         yield from _of_shared(launch, keys, why, fix, decides, *[generate] * ("prompts" in keys))
         if pictures and (keys := _picture_settings(launch)):
             options: list[Changes] = [{"workload": "generate", "backend": launch.backend.name}]

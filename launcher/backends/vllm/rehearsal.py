@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from launcher.backends.vllm.settings import section, speculation, whole
-from launcher.config.edit import merged
+from launcher.config.edit import flattened, merged
 from launcher.core.backend import Args
 from launcher.core.launch import Launch
 from launcher.core.shape import LanguageShape
@@ -31,16 +31,17 @@ def rehearsal_args(launch: Launch) -> Args:
 
 
 def kept_layers(launch: Launch) -> int | None:
-    """None where the model's depth is not known."""
+    """None where the model's depth is not known. A depth in the user's --hf-overrides stands."""
     shape = launch.language
     if not (shape and shape.layers):
         return None
     # Earlier releases put the overrides in place of a nested config, not into it.
     flat = shape.config.get("model_type") == shape.model_type
     reachable = launch.uses("vllm>=0.11.1") if _is_nested(shape) else flat and launch.uses("vllm>=0.6.4")
-    draft = speculation(launch)
+    draft, overrides = speculation(launch), flattened(section(launch, "hf-overrides"))
     fixed = (
-        any(map(shape.config.get, FIXED_DEPTH_KEYS))
+        any(path.endswith(LAYER_COUNT_KEYS) and value == shape.layers for path, value in overrides.items())
+        or any(map(shape.config.get, FIXED_DEPTH_KEYS))
         or launch.variable("VLLM_PP_LAYER_PARTITION")
         or (draft and not SELF_CONTAINED_DRAFT.search(str(draft.get("method") or draft.get("model"))))
     )

@@ -14,7 +14,6 @@ from launcher.core.launch import Launch
 from launcher.facts.ports import free_port
 from launcher.runs.rehearsal.distance import LIMITS, Difference
 from launcher.runs.rehearsal.loads import Load, Loads
-from launcher.runs.rehearsal.media import MEDIA
 from launcher.runs.rehearsal.samples import Sample, compare, sample
 from launcher.runs.serving.client import Client, Refused, RequestFailed, TimedOut
 from launcher.runs.serving.patience import patiently
@@ -85,6 +84,7 @@ class Rehearsal:
             )
         if self.report["distance"] is not None:
             self.gaps.append("wrong numbers that an eager launch on one rank gives too")
+            self.gaps += ["wrong numbers for pictures and sounds"] if self.miniature.media else []
         elif self.samples:
             self.gaps.insert(0, f"{NOT_COMPARED}: {self._why_none_compared()}")
         self.report["passed"] = True
@@ -119,9 +119,9 @@ class Rehearsal:
             self.covered.append(_patiently(self.client, self.watch, load))
         except RequestFailed as problem:
             self._require_life(problem)
-            # A server may lack a package for pictures or sound, and be sound for its users' text.
-            if not isinstance(problem, Refused) and name not in dict(MEDIA.values()):
+            if not isinstance(problem, Refused):
                 raise RunError(f"a request failed {self.watch.where}: {problem}") from None
+            self.watch.observer.warn(f"the server turned down {name}: {problem}")
             self.gaps.insert(0, f"{name}, which the server turned down: {problem}")
 
     def _require_life(self, problem: RequestFailed) -> None:

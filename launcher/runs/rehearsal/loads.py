@@ -136,6 +136,10 @@ class Loads:
 
     def media(self, kind: str, probe: Probe) -> str:
         name, make = MEDIA[kind]
+        try:
+            self._send(probe, [make(self.random), {"type": "text", "text": "Describe it."}])
+        except RequestFailed as problem:  # it may lack a package for them, and be sound for text
+            raise Refused(str(problem)) from None
         texts = [{"type": "text", "text": "Describe it. " * n} for n in range(1, 2 * CONNECTIONS + 1)]
         contents = [[make(self.random), text] for text in texts]
         # The same ones again come from the caches, and plain text shares the steps with both.

@@ -4,6 +4,8 @@ vLLM's dummy loader draws each rank's shard by itself. This one takes its place,
 to the model's own loader: the first layers of the checkpoint, or seeded ones.
 """
 
+from __future__ import annotations
+
 import copy
 import glob
 import json
