@@ -36,7 +36,7 @@ NO_REMEDY = (*ABOUT_THE_MODEL, "host", "port", "served-model-name", "load-format
 def question(launch: Launch) -> Question:
     if launch.pasted:
         overridden = _words(launch, serve_argv(launch, engine_flags(launch)))
-        words, env = overridden if launch.pasted.overridden else _as_pasted(launch), launch.spec.env
+        words, env = overridden if launch.pasted.overridden else as_pasted(launch), launch.spec.env
     else:
         first = plan(launch).processes[0]
         words, env = _words(launch, first.argv), first.env
@@ -49,7 +49,7 @@ def _words(launch: Launch, argv: Sequence[str]) -> tuple[str, ...]:
     return CLI_MODULE if launch.uses("vllm>=0.8") else SERVER_MODULE, *argv[3:]
 
 
-def _as_pasted(launch: Launch) -> tuple[str, ...]:
+def as_pasted(launch: Launch) -> tuple[str, ...]:
     """Word for word, but for the model, which is named as from here."""
     assert launch.pasted
     typed, table = launch.pasted.words, flag_table("vllm", launch.versions.known["vllm"])

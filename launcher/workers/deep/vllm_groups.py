@@ -20,6 +20,11 @@ HELPERS = re.compile(r"all_reduce$|^pynccl$|^symm_mem$")
 
 
 def pretend(config: Any) -> None:
+    pretend_communicators()
+    _as_first_replica(config)
+
+
+def pretend_communicators() -> None:
     from vllm.distributed import parallel_state
     from vllm.distributed.device_communicators.shm_broadcast import MessageQueue
 
@@ -36,7 +41,6 @@ def pretend(config: Any) -> None:
         if HELPERS.search(found.name):
             with suppress(ImportError):
                 _turn_off(import_module(f"{COMMUNICATORS}.{found.name}"))
-    _as_first_replica(config)
 
 
 def _turn_off(module: Any) -> None:
