@@ -9,6 +9,7 @@ import socket
 import tempfile
 from collections.abc import Callable, ItemsView
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from deep.guesses import PretenceError, guess
@@ -18,6 +19,7 @@ NO_DEVICES = {"CUDA_VISIBLE_DEVICES": "", "ASCEND_RT_VISIBLE_DEVICES": "-1"}
 CACHES = ("VLLM_CACHE_ROOT", "VLLM_CONFIG_ROOT", "TRITON_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE", "TMPDIR")
 WEIGHT_FILES = (".safetensors", ".bin", ".pt", ".pth", ".gguf", ".onnx", ".ckpt", ".h5", ".msgpack")
 READ_BEFORE_PYTHON = ("PYTHON", "LD_")
+HOST_BYTES = 2**42
 
 _ours: dict[str, str] = {}
 _first: dict[str, str] = {}  # the launch's variables at the time of the import
@@ -26,6 +28,7 @@ _read: set[str] = set()
 
 def seal(scratch: str, env: dict[str, str]) -> None:
     _ours.update(dict.fromkeys(CACHES, scratch), VLLM_NO_USAGE_STATS="1", VLLM_HOST_IP="127.0.0.1")
+    _ours["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"  # or torch imports torch_npu, which opens the driver
     _ours["OMP_NUM_THREADS"] = "1"  # a pool of threads does not survive a fork
     _first.update(env)
     tempfile.tempdir = scratch
@@ -34,6 +37,7 @@ def seal(scratch: str, env: dict[str, str]) -> None:
     _note_variables_read()
     _stay_off_the_network()
     _fetch_no_weights()
+    _have_ample_memory()
     multiprocessing.process.BaseProcess.start = refusing("another process")  # type: ignore[method-assign]
     multiprocessing.shared_memory.SharedMemory.__init__ = refusing("shared memory")  # type: ignore[method-assign]
 
@@ -97,6 +101,20 @@ def _stay_off_the_network() -> None:
         zmq.Socket.bind = zmq.Socket.connect = refusing("a connection to another process")
 
 
+def _have_ample_memory() -> None:
+    """The launch's own machine may have far more than this one."""
+    with suppress(ImportError):
+        import psutil
+
+        ample = psutil.virtual_memory()._replace(total=HOST_BYTES, available=HOST_BYTES)
+
+        def virtual_memory() -> object:
+            guess("it asked how much memory the host has")
+            return ample
+
+        psutil.virtual_memory = virtual_memory
+
+
 def _fetch_no_weights() -> None:
     """What the hub answers is a guess too: the launch's own machine may have what this one lacks."""
     from huggingface_hub import file_download
@@ -110,7 +128,8 @@ def _fetch_no_weights() -> None:
         return download(repo_id, filename, **options)
 
     def validate_and_note(repo_id: str) -> None:
-        guess(f"it looked for {repo_id} on the hub")
+        if not Path(str(repo_id)).is_dir():
+            guess(f"it looked for {repo_id} on the hub")
         validate(repo_id)
 
     file_download.hf_hub_download = download_small  # type: ignore[assignment]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -24,9 +24,10 @@ def examine(config: Any, question: Question, trial: Trial, starts: tuple[Start, 
     """`starts` are the ways to start a rank. The next is tried where the pretence fails before the model."""
     parallel = config.parallel_config
     stages = parallel.pipeline_parallel_size
+    firsts = [n * parallel.world_size // stages for n in (*range(min(stages, MAX_STAGES - 1)), stages - 1)]
     ranks = []
-    for stage in dict.fromkeys([*range(min(stages, MAX_STAGES - 1)), stages - 1]):
-        rank = stage * parallel.world_size // stages
+    # The last rank takes the far end of each tensor of a checkpoint.
+    for rank in dict.fromkeys(firsts + [parallel.world_size - 1] * question.has_weights):
         for start in starts or (by_worker, model_alone):
             one = in_fork(partial(_start, start, config, rank, question))
             if "model" in one.passed or (one.failure and one.failure.is_sure):
@@ -103,8 +104,8 @@ def model_alone(config: Any, rank: int, question: Question, trial: Trial) -> Non
     from vllm.platforms import current_platform
 
     with set_current_vllm_config(config):
-        if check_dtype := getattr(current_platform, "check_if_supports_dtype", None):
-            check_dtype(config.model_config.dtype)
+        with suppress(AttributeError, NotImplementedError, TypeError):  # not every platform has this check
+            current_platform.check_if_supports_dtype(config.model_config.dtype)
         vllm_groups.join(config, rank)
         with OnMeta(config.device_config.device_type):
             model = get_model(vllm_config=config)

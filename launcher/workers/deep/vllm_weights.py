@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from deep.trial import Question, Trial
 
 # Formats that read the usual files in another way. Any other has files or a loader of its own.
 USUAL_FILES = ("auto", "hf", "safetensors", "fastsafetensors", "instanttensor", "runai_streamer", "npcache")
+ENCODERS = re.compile("vis(ual|ion)|audio|projector")  # GPTQ's tools leave these as they are
 
 models: list[torch.nn.Module] = []  # the target, then any draft
 
@@ -54,6 +57,18 @@ def pretend(config: Any, question: Question, trial: Trial) -> None:
 
     dummy_loader.DummyModelLoader.load_weights = load
     base_loader.process_weights_after_loading = process_weights
+    _assume_usual_gptq_layers()
+
+
+def _assume_usual_gptq_layers() -> None:
+    """vLLM reads from the checkpoint which layers are quantised. Without one, it takes all or none."""
+    with suppress(ImportError, AttributeError):
+        from vllm.model_executor.layers.quantization.utils import gptq_utils
+
+        listed = gptq_utils.is_layer_gptq_quantized
+        gptq_utils.is_layer_gptq_quantized = lambda prefix, quantized_layers, **options: (
+            listed(prefix, quantized_layers, **options) if quantized_layers else not ENCODERS.search(prefix)
+        )
 
 
 def _pack_one_of_each_kind(model: torch.nn.Module) -> None:
