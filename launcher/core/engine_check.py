@@ -7,10 +7,11 @@ from msgspec import Struct
 from launcher.core.memory import GIB
 
 # How far an engine gets, in order. "adapters" and "draft" are steps only of a launch that has them.
-Step = Literal["parser", "config", "model", "checkpoint", "adapters", "draft", "cache"]
+Step = Literal["parser", "config", "tokenizer", "model", "checkpoint", "adapters", "draft", "cache"]
 STEP_WORDS: dict[str, str] = {
     "parser": "parsed the command",
     "config": "validated its config",
+    "tokenizer": "loaded the tokenizer",
     "model": "built the model",
     "checkpoint": "matched the checkpoint to it",
     "adapters": "added the LoRA layers",
@@ -31,6 +32,7 @@ class Question(Struct, frozen=True, kw_only=True):
     model_files: dict[str, str] = {}  # they stand in for a model that is not on this machine
     has_weights: bool = False  # the model is a folder with a whole checkpoint
     shape_is_sure: bool = True  # false where the engine sees less of the model than a real launch would
+    format_is_sure: bool = True  # false where the real weights may be quantised otherwise than those it sees
 
 
 class EngineCheck(Struct, frozen=True, kw_only=True):

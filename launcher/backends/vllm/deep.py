@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from launcher.backends.shared.deep import question_for
 from launcher.backends.shared.flags import parse_flags
 from launcher.backends.vllm.arguments import CLI_MODULE, FLAG_OF_KEY, SERVER_MODULE, engine_flags, serve_argv
+from launcher.backends.vllm.ascend.deep import for_ascend
 from launcher.backends.vllm.planning import plan
 from launcher.core.backend import Args
 from launcher.core.command import dashed
 from launcher.core.engine_check import EngineCheck, Question
 from launcher.core.findings import Changes
 from launcher.core.launch import Launch
+from launcher.core.platforms import NPU
 from launcher.facts.flags import flag_table
 from launcher.facts.folders import exists, local_path
 from launcher.rules.base import divisors
@@ -41,7 +43,8 @@ def question(launch: Launch) -> Question:
         first = plan(launch).processes[0]
         words, env = _words(launch, first.argv), first.env
     plain = serve_argv(launch, {flag: launch.args[flag] for flag in ABOUT_THE_MODEL if flag in launch.args})
-    return question_for(launch, "vllm_engine", without_absent_files(words), _words(launch, plain), env)
+    asked = question_for(launch, "vllm_engine", without_absent_files(words), _words(launch, plain), env)
+    return for_ascend(launch, asked) if launch.platform is NPU else asked
 
 
 def _words(launch: Launch, argv: Sequence[str]) -> tuple[str, ...]:

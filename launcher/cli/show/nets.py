@@ -15,9 +15,8 @@ def nets_view(entry: Record) -> Text:
     named = {name: name for name in nets["passed"]}
     if check and "deep" in named:
         steps = ", ".join(STEP_WORDS[step] for step in check["passed"] if step not in ("parser", "config"))
-        named["deep"] = (
-            f"--deep ({check['engine']} {steps}; {check['weights_gib']:g} GiB of weights on rank 0)"
-        )
+        weights = f"; {check['weights_gib']:g} GiB of weights on rank 0" if check["weights_gib"] else ""
+        named["deep"] = f"--deep ({check['engine']} {steps}{weights})"
     lines = [f"checks passed: {', '.join(named.values()) or 'none'}"]
     if entry["status"] == "refused":
         lines[0] += ". Next: a fix from above"

@@ -32,6 +32,7 @@ class Question:
     model_files: dict[str, str]
     has_weights: bool
     shape_is_sure: bool
+    format_is_sure: bool = True
 
 
 @dataclass

@@ -56,13 +56,13 @@ def prepare(question: Question) -> None:
     )  # it reads the configs' source, and keeps the result
 
 
-def examine(question: Question, trial: Trial) -> None:
+def examine(question: Question, trial: Trial, starts: tuple[vllm_ranks.Start, ...] = ()) -> None:
     accelerator.become(question.device)
     vllm_tokenizer.do_without_one()
     config = configured(question.words, trial)
     trial.passes("config")
     vllm_tokenizer.examine(config, trial)
-    vllm_ranks.examine(config, question, trial)
+    vllm_ranks.examine(config, question, trial, starts)
 
 
 def control(question: Question) -> Question:
