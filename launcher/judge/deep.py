@@ -92,6 +92,8 @@ def _engine_check(launch: Launch) -> EngineCheck:
     if why := _why_not(launch):
         return EngineCheck(status="inconclusive", note=why)
     check = _asked(launch)
+    if check.status == "refused" and check.passed and launch.model.guessed:
+        return replace(check, note="if the model has the assumed shape: give --model-config")
     if check.status == "refused" and check.passed and launch.pasted:
         for part in other_parts(launch):
             elsewhere = replace_field(launch, hardware=replace(launch.hardware, device=part))
@@ -123,13 +125,13 @@ def _why_not(launch: Launch) -> str | None:
         return "the command does not show which model it serves"
     if launch.parallel.auto:
         return "no layout fits"
-    if problem := installed_in(launch.spec.engine.python, launch.backend.packages(launch.spec)).problem:
-        return problem
-    installed = _installed(launch)
-    for name in _engines(launch):
-        if name not in installed:
-            return f"{launch.python} has no {pip_name(name)}. Set engine.python to an interpreter that has it"
-        judged = launch.versions.known.get(name)
-        if judged and name not in launch.versions.odd and not is_release(str(judged), installed[name]):
-            return f"the launch is for {pip_name(name)} {judged}, and {launch.python} has {installed[name]}"
+    installed = installed_in(launch.spec.engine.python, launch.backend.packages(launch.spec))
+    if installed.problem:
+        return installed.problem
+    if absent := [name for name in _engines(launch) if name not in installed.packages]:
+        return f"{launch.python} has no {pip_name(absent[0])}. Set engine.python to one that has it"
+    for name in sorted({*_engines(launch), "transformers"} - launch.versions.odd.keys()):
+        judged, there = launch.versions.known.get(name), installed.packages.get(name)
+        if judged and there and not is_release(str(judged), there):
+            return f"the launch is for {pip_name(name)} {judged}, and {launch.python} has {there}"
     return None

@@ -13,7 +13,7 @@ from types import FrameType
 
 from deep import guesses
 
-MAX_MESSAGE = 1500
+MAX_MESSAGE = 1000
 # They speak of the machine, where a device, a package, a file or the hub may be all that is missing.
 OF_THE_MACHINE = (guesses.PretenceError, ImportError, OSError, MemoryError, RecursionError)
 # Code that runs otherwise without a device: ours, and the layers under the engine.

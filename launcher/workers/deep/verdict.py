@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -21,7 +22,13 @@ _controls: dict[str, Trial] = {}
 def answer(examiner: Examiner, question: Question, before_each: Callable[[], None]) -> dict[str, Any]:
     def tried(one: Question) -> Trial:
         before_each()
-        return in_fork(lambda trial: examiner.examine(_staged(one), trial))
+        scratch = Path(tempfile.mkdtemp())
+        trial = in_fork(lambda trial: examiner.examine(_staged(one, scratch), trial))
+        shutil.rmtree(scratch, ignore_errors=True)
+        if trial.failure:
+            said = trial.failure.message.replace(str(_stand_in(one, scratch)), one.model)
+            trial.failure = replace(trial.failure, message=said)
+        return trial
 
     def control(one: Question) -> Trial:
         key = json.dumps(vars(one), sort_keys=True)
@@ -59,7 +66,10 @@ def _doubt(
 ) -> str:
     """`plain` launches the same model with no other flag, and `small` a model that always works."""
     if not (failure.deliberate and question.shape_is_sure):
-        if not _gets_further(plain(), trial):
+        # Without the model's files, a plain launch may stop in the same step, but after this one did.
+        elsewhere = (other := plain().failure) is not None and other.where != failure.where
+        is_its_own = failure.deliberate and elsewhere and plain().passed == trial.passed
+        if not (_gets_further(plain(), trial) or is_its_own):
             cause = (
                 "the model's own files are not at hand" if failure.deliberate else "it may be the pretence"
             )
@@ -74,15 +84,17 @@ def _gets_further(control: Trial, trial: Trial) -> bool:
     return control.failure is None or len(control.passed) > len(trial.passed)
 
 
-def _staged(question: Question) -> Question:
+def _stand_in(question: Question, scratch: Path) -> Path:
+    return scratch / "model" / (Path(question.model).name.strip(".") or "model")
+
+
+def _staged(question: Question, scratch: Path) -> Question:
     """In the fork: enter the launch's environment, and write the files that stand in for its own."""
     sealed.enter(question.env)
-    scratch = Path(tempfile.mkdtemp())
-    folder = scratch / (Path(question.model).name or "model")
+    folder = _stand_in(question, scratch)
     written = {scratch / "run" / name: text for name, text in question.files.items()}
-    for path, text in (
-        written | {folder / name: text for name, text in question.model_files.items()}
-    ).items():
+    written |= {folder / name: text for name, text in question.model_files.items()}
+    for path, text in written.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     os.chdir(scratch / "run" if question.files else question.folder)

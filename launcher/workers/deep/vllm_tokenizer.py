@@ -68,6 +68,7 @@ def examine(config: Any, trial: Trial) -> None:
         from vllm.v1.structured_output import StructuredOutputManager
 
         StructuredOutputManager(config)  # it loads the tokenizer, and gives it to the reasoning parser
+        trial.passes("tokenizer")
     except Exception as error:
         if not trial.excuses(error, "the tokenizer"):
             raise

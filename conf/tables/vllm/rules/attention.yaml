@@ -59,6 +59,7 @@ rules:
       options: []
 
 - code: dcp-attention
+  met_in: cache
   source: vllm v1/worker/cp_utils.py; can_return_lse_for_decode in v1/attention/backends/
   explanation: |-
     dcp merges the ranks' results by their log-sum-exp, which the attention backend must return.
@@ -86,6 +87,7 @@ rules:
       reason: every sparse-MLA backend for {hardware.device.name}
 
 - code: volta-prefill
+  met_in: later
   versions: vllm<0.8
   source: https://github.com/vllm-project/vllm/issues/8024
   explanation: |-
@@ -100,6 +102,7 @@ rules:
     - {engine.args.enable-prefix-caching: null, engine.max_model_len: 32768}
 
 - code: batch-invariance
+  met_in: cache
   versions: vllm>=0.12
   source: vllm model_executor/layers/batch_invariant.py, v1/attention/selector.py
   explanation: |-

@@ -138,6 +138,7 @@ rules:
       options: [{engine.args.eplb-config.num_redundant_experts: "{redundant_experts.even}"}, {drop: *eplb}]
 
 - code: eplb-unsupported
+  met_in: cache
   platforms: []
   source: vllm v1/worker/gpu_model_runner.py, eplb_step
   explanation: |-
@@ -150,6 +151,7 @@ rules:
   options: [{drop: *eplb}]
 
 - code: awq-with-ep
+  met_in: later
   versions: vllm>=0.8,<0.8.5
   source: https://github.com/vllm-project/vllm/issues/15760
   explanation: AWQ's Marlin kernel, which serves ranks with at most 32 experts, has no ep before 0.8.5.

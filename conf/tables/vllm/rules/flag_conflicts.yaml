@@ -211,6 +211,7 @@ rules:
       reason: the Ray executor
 
 - code: expandable-segments
+  met_in: later
   platforms: [cuda]
   source: vllm config/vllm.py, _verify_kv_transfer_compat; device_allocator/cumem.py
   explanation: Expandable segments move memory. Sleep mode refuses them up to 0.20.0, and KV connectors from 0.21.
@@ -232,6 +233,7 @@ rules:
       reason: a KV connector
 
 - code: pcp-unsupported
+  met_in: cache
   platforms: [cuda]
   versions: vllm>=0.12
   source: vllm v1/worker/gpu/pcp_manager.py, v1/worker/cp_utils.py, platforms/cuda.py

@@ -106,6 +106,7 @@ rules:
       reason: an ec_role for its connector
 
 - code: lora-updates
+  met_in: later
   versions: vllm>=0.9.2
   source: vllm entrypoints/cli/serve.py
   explanation: >-

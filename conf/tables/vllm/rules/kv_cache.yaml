@@ -4,6 +4,7 @@ backends: [vllm]
 rules:
 
 - code: kv-connector
+  met_in: later
   source: vllm config/kv_transfer.py
   explanation: "A KV connector needs its role: kv_producer, kv_consumer or kv_both."
   when:
@@ -14,6 +15,7 @@ rules:
   options: [{engine.args.kv-transfer-config.kv_role: kv_both}]
 
 - code: hybrid-cache
+  met_in: cache
   platforms: [cuda]
   versions: vllm>=0.11
   source: vllm config/vllm.py, __post_init__; v1/core/kv_cache_utils.py
@@ -45,6 +47,7 @@ rules:
       when: {args.kv-events-config: {json: true}}
 
 - code: hybrid-prefix-cache
+  met_in: cache
   platforms: [cuda]
   versions: vllm>=0.17,<0.33
   source: vllm model_executor/models/config.py, MambaModelConfig
@@ -65,6 +68,7 @@ rules:
   options: [{engine.args.enable-chunked-prefill: null}]
 
 - code: kv-cache-dtype
+  met_in: cache
   platforms: [cuda]
   source: vllm v1/attention/backends/
   explanation: The attention backend must be able to read the KV cache's format, on this chip and for this model.
@@ -157,6 +161,7 @@ rules:
       reason: the dtype is {compute_dtype}
 
 - code: fp8-cache-prefill
+  met_in: later
   platforms: [cuda]
   versions: vllm>=0.5.5,<0.8
   source: https://github.com/vllm-project/vllm/issues/7714
@@ -174,6 +179,7 @@ rules:
   options: [{engine.args.kv-cache-dtype: null}]
 
 - code: dcp-kv-cache
+  met_in: cache
   platforms: [cuda]
   source: vllm v1/kv_cache_interface.py, v1/core/kv_cache_utils.py, model_executor/layers/attention/
   explanation: |-

@@ -26,6 +26,7 @@ rules:
   options: [{engine.dtype: bfloat16}, {engine.dtype: float32}]
 
 - code: lora-dtype
+  met_in: later
   platforms: [cuda]
   versions: vllm>=0.7
   source: vllm lora/ops/triton_ops/; https://github.com/vllm-project/vllm/issues/14827

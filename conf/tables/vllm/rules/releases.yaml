@@ -96,6 +96,7 @@ rules:
       options: [{engine.args.max-num-partial-prefills: null}]
 
 - code: vllm-variable
+  met_in: later
   source: vllm envs.py, config/vllm.py
   explanation: |-
     A variable that this release ignores or cannot read.
@@ -127,6 +128,7 @@ rules:
       options: [{env.VLLM_PORT: null}]
 
 - code: chip-unsupported
+  met_in: later
   platforms: [cuda]
   source: https://github.com/vllm-project/vllm/pull/39878; the torch that each release pins
   explanation: |-
@@ -144,6 +146,7 @@ rules:
       fix: Use vLLM 0.9 or later.
 
 - code: device-uuid
+  met_in: later
   platforms: [cuda]
   versions: vllm>=0.6.3,<0.24
   source: vllm platforms/interface.py, device_id_to_physical_device_id

@@ -4,6 +4,7 @@ backends: [vllm]
 rules:
 
 - code: speculative-config
+  met_in: draft
   source: vllm config/speculative.py
   explanation: Speculative decoding needs its number of tokens, and its draft runs on one rank or on all of tp.
   flag: speculative-config
@@ -40,6 +41,7 @@ rules:
       options: [{engine.args.speculative-config.prompt_lookup_max: "{speculation.prompt_lookup_min}"}]
 
 - code: speculative-unsupported
+  met_in: draft
   source: vllm config/speculative.py, engine/arg_utils.py
   explanation: |-
     MTP needs a checkpoint with MTP layers. A plain draft model works before 0.10 and from 0.15.
@@ -74,6 +76,7 @@ rules:
       reason: the draft inherits pp {parallel.pp}, and its class has no pipeline parallelism in this release
 
 - code: lora
+  met_in: later
   source: vllm config/lora.py, v1/worker/lora_model_runner_mixin.py
   explanation: Adapters need --enable-lora, a model class that takes them, and limits that vLLM has kernels for.
   checks:

@@ -49,7 +49,7 @@ def _report(launch: Launch, adapter: Adapter, message: str, fix: str, *options: 
     return about_file(launch, message, fix, *options)
 
 
-@rule("adapter-entry", source="vllm entrypoints/common/cli_args.py")
+@rule("adapter-entry", met_in="later", source="vllm entrypoints/common/cli_args.py")
 def adapter_entry(launch: Launch) -> Iterator[Report]:
     """Each word of --lora-modules is NAME=PATH without a comma, or a JSON object with `name` and `path`."""
     for entry in [entry for entry in entries(launch) if not name_and_path(entry)][:1]:
@@ -59,7 +59,7 @@ def adapter_entry(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("adapter-files", source="vllm lora/worker_manager.py, lora/lora_model.py")
+@rule("adapter-files", met_in="later", source="vllm lora/worker_manager.py, lora/lora_model.py")
 def adapter_files(launch: Launch) -> Iterator[Report]:
     """An adapter is a folder with adapter_config.json and adapter_model.safetensors, or a hub id.
 
@@ -95,7 +95,7 @@ def _files_report(launch: Launch, adapter: Adapter) -> Report | None:
     return None
 
 
-@rule("adapter-rank", source="vllm lora/peft_helper.py")
+@rule("adapter-rank", met_in="later", source="vllm lora/peft_helper.py")
 def adapter_rank(launch: Launch) -> Iterator[Report]:
     """No adapter may have a rank above --max-lora-rank, which is 16 unless it is set."""
     given = number(launch, "max-lora-rank")
@@ -124,7 +124,7 @@ def _rank(launch: Launch, adapter: Adapter) -> int:
     return max(count(config, "r") or 0, *(whole(rank) or 0 for rank in by_pattern), *stored, 0)
 
 
-@rule("adapter-unsupported", versions="vllm>=0.7", source="vllm lora/peft_helper.py")
+@rule("adapter-unsupported", met_in="later", versions="vllm>=0.7", source="vllm lora/peft_helper.py")
 def adapter_unsupported(launch: Launch) -> Iterator[Report]:
     """vLLM serves plain LoRA: no DoRA, no trained biases and no whole modules in `modules_to_save`.
 
@@ -158,7 +158,7 @@ def _refused(launch: Launch, config: Config) -> Iterator[str]:
             yield "init_lora_weights"
 
 
-@rule("adapter-mismatch", source="vllm lora/layers/base_linear.py, lora/utils.py")
+@rule("adapter-mismatch", met_in="later", source="vllm lora/layers/base_linear.py, lora/utils.py")
 def adapter_mismatch(launch: Launch) -> Iterator[Report]:
     """The adapter's tensors do not fit the model, so it was made for another one.
 

@@ -128,6 +128,7 @@ def prefill_threshold(launch: Launch) -> Iterator[Report]:
 
 @rule(
     "batch-media",
+    met_in="later",
     platforms=("cuda",),
     versions="vllm>=0.20",
     source="vllm v1/core/encoder_cache_manager.py, model_executor/models/gemma4_mm.py",
@@ -163,6 +164,7 @@ def _state_bytes(launch: Launch, shape: LanguageShape) -> int:
 
 @rule(
     "batch-state-block",
+    met_in="cache",
     platforms=("cuda",),
     versions="vllm>=0.17,<0.27",
     source="vllm config/vllm.py, validate_block_size; model_executor/models/config.py",
@@ -188,6 +190,7 @@ def batch_state_block(launch: Launch) -> Iterator[Report]:
 
 @rule(
     "state-blocks",
+    met_in="later",
     platforms=("cuda",),
     versions="vllm>=0.20",
     source="vllm config/compilation.py; https://github.com/vllm-project/vllm/issues/49064",

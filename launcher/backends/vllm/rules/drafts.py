@@ -28,7 +28,7 @@ def _turned_off(launch: Launch) -> Changes:
     return {f"engine.args.{flag}": None for flag in flags}
 
 
-@rule("draft-missing", source="vllm config/speculative.py")
+@rule("draft-missing", met_in="draft", source="vllm config/speculative.py")
 def draft_missing(launch: Launch) -> Iterator[Report]:
     """EAGLE, DFlash, Medusa and a plain draft need the draft's checkpoint as `model`.
 
@@ -68,7 +68,11 @@ def _has_subfolder(launch: Launch, name: str) -> bool | None:
     return not isinstance(hub.fetch_config(path, revision, env, (config,)), str)
 
 
-@rule("draft-files", source="vllm config/speculative.py, model_executor/model_loader/default_loader.py")
+@rule(
+    "draft-files",
+    met_in="later",
+    source="vllm config/speculative.py, model_executor/model_loader/default_loader.py",
+)
 def draft_files(launch: Launch) -> Iterator[Report]:
     """The draft's folder is absent, has no config, or has weight files that are not whole."""
     draft = draft_of(launch, launch.settings)
@@ -88,7 +92,11 @@ def draft_files(launch: Launch) -> Iterator[Report]:
             yield from weight_reports(launch, draft.path, word(config, "revision"))
 
 
-@rule("draft-mismatch", source="vllm config/speculative.py, model_executor/models/llama_eagle3.py")
+@rule(
+    "draft-mismatch",
+    met_in="draft",
+    source="vllm config/speculative.py, model_executor/models/llama_eagle3.py",
+)
 def draft_mismatch(launch: Launch) -> Iterator[Report]:
     """A plain draft model must have the model's vocabulary size, and an EAGLE draft its hidden size.
 

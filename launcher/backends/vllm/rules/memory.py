@@ -37,6 +37,7 @@ def _early_flash_attention(launch: Launch) -> bool:
 
 @rule(
     "block-size",
+    met_in="cache",
     platforms=("cuda",),
     versions="vllm>=0.8",
     source="vllm v1/attention/backends/; https://github.com/vllm-project/vllm/issues/42510",
@@ -59,7 +60,13 @@ def block_size(launch: Launch) -> Iterator[Report]:
     )
 
 
-@rule("memory-fraction", platforms=("cuda",), versions="vllm>=0.9.2,<0.31", source="vllm v1/worker/utils.py")
+@rule(
+    "memory-fraction",
+    met_in="later",
+    platforms=("cuda",),
+    versions="vllm>=0.9.2,<0.31",
+    source="vllm v1/worker/utils.py",
+)
 def fraction_too_high(launch: Launch) -> Iterator[Report]:
     """vLLM stops unless its memory fraction of the device is free, and CUDA itself always takes a little."""
     fraction, device = launch.spec.engine.memory_fraction, launch.hardware.device
@@ -76,7 +83,12 @@ def fraction_too_high(launch: Launch) -> Iterator[Report]:
     )
 
 
-@rule("device-shared", platforms=("cuda", "npu"), source="vllm v1/worker/utils.py, request_memory")
+@rule(
+    "device-shared",
+    met_in="later",
+    platforms=("cuda", "npu"),
+    source="vllm v1/worker/utils.py, request_memory",
+)
 def device_shared(launch: Launch) -> Iterator[Report]:
     """Servers that run at once on one device ask for more than all of its memory.
 

@@ -41,7 +41,7 @@ def _given(launch: Launch, flag: str) -> str:
     return "" if unread or launch.diffusion or launch.recipe.output == "image" else text
 
 
-@rule("chat-template", source="vllm entrypoints/chat_utils.py")
+@rule("chat-template", met_in="later", source="vllm entrypoints/chat_utils.py")
 def chat_template(launch: Launch) -> Iterator[Report]:
     """--chat-template is a file, unless it has a brace or a line break and so is the template itself.
 
@@ -58,7 +58,7 @@ def chat_template(launch: Launch) -> Iterator[Report]:
         yield about_file(launch, f"--chat-template {text} is a folder", "Name the template's file.")
 
 
-@rule("tokenizer-files", source="vllm tokenizers/registry.py")
+@rule("tokenizer-files", met_in="later", source="vllm tokenizers/registry.py")
 def tokenizer_files(launch: Launch) -> Iterator[Report]:
     """--tokenizer is a path that exists, or a hub id. Its tokenizer.json must not be a Git LFS pointer."""
     text, usual = _given(launch, "tokenizer"), word(launch, "tokenizer-mode") in ("", "auto", "hf")
@@ -76,7 +76,7 @@ def tokenizer_files(launch: Launch) -> Iterator[Report]:
         yield about_file(launch, f"{folder / 'tokenizer.json'} is a Git LFS pointer", "Run `git lfs pull`.")
 
 
-@rule("parser-plugin", source="vllm utils/import_utils.py")
+@rule("parser-plugin", met_in="later", source="vllm utils/import_utils.py")
 def parser_plugin(launch: Launch) -> Iterator[Report]:
     """vLLM only logs a parser plugin's file that does not exist, and then stops for want of its parser."""
     for flag, (parser, catalogue) in PARSER_OF_PLUGIN.items():
@@ -93,7 +93,7 @@ def parser_plugin(launch: Launch) -> Iterator[Report]:
         yield report
 
 
-@rule("certificate-files", source="vllm entrypoints/launchers/launcher.py")
+@rule("certificate-files", met_in="later", source="vllm entrypoints/launchers/launcher.py")
 def certificate_files(launch: Launch) -> Iterator[Report]:
     """The server opens its key and certificates only after it has loaded the model."""
     for flag in CERTIFICATES if _given(launch, "ssl-certfile") and not launch.args.get("headless") else ():

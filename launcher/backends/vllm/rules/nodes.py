@@ -159,7 +159,7 @@ def _process_faults(launch: Launch) -> Iterator[Fault]:
         yield f"the uni executor runs one rank, not {replica_size(launch)}", _flags(**{EXECUTOR: None})
 
 
-@rule("node-flags", source="vllm engine/arg_utils.py, entrypoints/cli/serve.py")
+@rule("node-flags", met_in="later", source="vllm engine/arg_utils.py, entrypoints/cli/serve.py")
 def node_flags(launch: Launch) -> Iterator[Report]:
     """The flags that place a command among nodes and dp replicas must agree, also with the degrees."""
     for message, changes in (*_node_faults(launch), *_replica_faults(launch), *_process_faults(launch)):

@@ -118,7 +118,10 @@ def quantized_expert_shard(launch: Launch) -> Iterator[Report]:
 
 
 @rule(
-    "fp8-marlin-tile", versions="vllm>=0.5.3,<0.24", source="https://github.com/vllm-project/vllm/pull/45295"
+    "fp8-marlin-tile",
+    met_in="later",
+    versions="vllm>=0.5.3,<0.24",
+    source="https://github.com/vllm-project/vllm/pull/45295",
 )
 def fp8_marlin_tile(launch: Launch) -> Iterator[Report]:
     """Chips below compute capability 8.9 run FP8 weights through Marlin, which works in tiles of 64.

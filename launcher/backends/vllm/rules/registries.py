@@ -44,7 +44,12 @@ def tool_parser(launch: Launch) -> Iterator[Report]:
         yield from _unregistered(launch, "tool-call-parser", "tool_parsers")
 
 
-@rule("reasoning-parser", backends=("vllm", "vllm-omni"), source="vllm/entrypoints/common/cli_args.py")
+@rule(
+    "reasoning-parser",
+    met_in="tokenizer",
+    backends=("vllm", "vllm-omni"),
+    source="vllm/entrypoints/common/cli_args.py",
+)
 def reasoning_parser(launch: Launch) -> Iterator[Report]:
     """--reasoning-parser takes a name that the release registers, unless a plugin supplies it.
 
