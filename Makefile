@@ -31,6 +31,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/checking.py
 	$(BIN)/python benchmarks/running.py
 	$(BIN)/python benchmarks/diagnose_log.py
+	$(BIN)/python benchmarks/deep.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

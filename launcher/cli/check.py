@@ -21,7 +21,7 @@ def command(
     strict: Strict = False,
     config_dir: ConfigDir = None,
 ) -> None:
-    """Judge a command or a script as written. Nothing is executed.
+    """Judge a command or a script as written. The script is never executed.
 
     \b
       launch check platform.device=H100 platform.devices=8 -- vllm serve MODEL -tp 8

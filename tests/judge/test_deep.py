@@ -117,7 +117,7 @@ def test_a_pass_overrules_a_mirror(words):
     [
         ("parallel.tp=16 parallel.dcp=2 platform.devices=16 engine.cudagraph_mode=FULL", "dcp-full-graph"),
         ("parallel.tp=16", "too-few-devices"),
-        ("+engine.args.chat-template=/no/such/template.jinja", "chat-template"),
+        ("+engine.args.chat-template=./no/such/template.jinja", "chat-template"),
     ],
 )
 def test_a_pass_overrules_nothing_that_the_engine_was_not_asked(words, overrides, code):
