@@ -6,6 +6,14 @@ from typing import Annotated
 import typer
 
 from launcher.cli.completion import complete_override
+from launcher.cli.show.console import err
+
+
+def _say_wait(deep: bool) -> bool:
+    if deep and err.is_terminal:
+        err.print("Asking the engine. Its import takes up to a minute.", style="dim")
+    return deep
+
 
 Overrides = Annotated[
     list[str] | None,
@@ -19,7 +27,12 @@ Ignore = Annotated[
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Let warnings refuse too.")]
 Deep = Annotated[
-    bool, typer.Option("--deep", help="Have the installed engine build the model, with no device or weights.")
+    bool,
+    typer.Option(
+        "--deep",
+        callback=_say_wait,
+        help="Have the installed engine build the model, with no device or weights.",
+    ),
 ]
 ConfigDir = Annotated[
     list[Path] | None, typer.Option(metavar="DIR", help="A folder of your own config groups.")
