@@ -29,6 +29,7 @@ class Engine:
     args: Args  # by long flag
     fraction: float | None
     own_path: str | None = None  # of a draft, which is not the launch's model
+    built_gib: float | None = None  # of a stage: its weights, as --deep built them
 
     @property
     def path(self) -> str:

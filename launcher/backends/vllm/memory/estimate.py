@@ -147,7 +147,7 @@ def _built_gib(engine: Engine) -> float | None:
     """The weights of the fullest rank, as the engine built it under --deep."""
     check, spec = engine.launch.engine_check, engine.launch.spec
     if check is None or spec.rehearse or spec.stages or engine.own_path:
-        return None
+        return engine.built_gib
     return max(check.weights.values(), default=0) / GIB
 
 
