@@ -5,7 +5,9 @@ from __future__ import annotations
 import multiprocessing.process
 import multiprocessing.shared_memory
 import os
+import re
 import socket
+import subprocess
 import tempfile
 from collections.abc import Callable, ItemsView
 from contextlib import suppress
@@ -20,6 +22,7 @@ CACHES = ("VLLM_CACHE_ROOT", "VLLM_CONFIG_ROOT", "TRITON_CACHE_DIR", "FLASHINFER
 WEIGHT_FILES = (".safetensors", ".bin", ".pt", ".pth", ".gguf", ".onnx", ".ckpt", ".h5", ".msgpack")
 READ_BEFORE_PYTHON = ("PYTHON", "LD_")
 HOST_BYTES = 2**42
+COMPILERS = re.compile(r"(\S*/)?(nvcc|ninja|cmake|ccache|bisheng) (?!--version|-V)")
 
 _ours: dict[str, str] = {}
 _first: dict[str, str] = {}  # the launch's variables at the time of the import
@@ -38,6 +41,7 @@ def seal(scratch: str, env: dict[str, str]) -> None:
     _stay_off_the_network()
     _fetch_no_weights()
     _have_ample_memory()
+    _start_no_compiler()
     multiprocessing.process.BaseProcess.start = refusing("another process")  # type: ignore[method-assign]
     multiprocessing.shared_memory.SharedMemory.__init__ = refusing("shared memory")  # type: ignore[method-assign]
 
@@ -113,6 +117,20 @@ def _have_ample_memory() -> None:
             return ample
 
         psutil.virtual_memory = virtual_memory
+
+
+def _start_no_compiler() -> None:
+    """Some kernels are built on first use, which takes minutes and many GiB."""
+    start = subprocess.Popen.__init__
+
+    def start_unless_compiler(self: Any, args: Any, *rest: Any, **options: Any) -> None:
+        command = " ".join(map(str, args)) if isinstance(args, list | tuple) else str(args)
+        if COMPILERS.match(command):
+            refusing("a kernel that is compiled on first use")()
+        guess(f"it asked this machine's {command.partition(' ')[0]}")
+        start(self, args, *rest, **options)
+
+    subprocess.Popen.__init__ = start_unless_compiler  # type: ignore[assignment]
 
 
 def _fetch_no_weights() -> None:
