@@ -28,7 +28,10 @@ def pretend() -> None:
     os.environ.pop("VLLM_TARGET_DEVICE", None)
     npu.pretend()
     kernels.pretend("vllm_ascend")  # vLLM itself has none on Ascend
-    sys.modules[KERNEL_SHAPES] = ModuleType(KERNEL_SHAPES)  # torch takes them only for real kernels
+    # These tell torch about the kernels, and it takes only real ones.
+    sys.modules[KERNEL_SHAPES] = ModuleType(KERNEL_SHAPES)
+    with suppress(ImportError):
+        import_module("torch._higher_order_ops.effects")._register_effectful_op = lambda *args: None
     _pretend_build()
     _pretend_triton()
     _keep_out_of_home()
