@@ -65,9 +65,8 @@ class OnMeta(TorchFunctionMode):
         if name in ("copy_", "__setitem__") and _is_meta(args[-1]) and not args[0].is_meta:
             guess(NO_DATA)
             return args[0] if name == "copy_" else None
-        if (
-            name == "__set__" and _is_meta(args[1]) != args[0].is_meta
-        ):  # .data can't change its kind of device
+        # .data can't change its kind of device.
+        if name == "__set__" and isinstance(args[1], torch.Tensor) and args[1].is_meta != args[0].is_meta:
             return func(args[0], args[1].to(META)) if args[0].is_meta else None
         try:
             return func(*args, **kwargs)
