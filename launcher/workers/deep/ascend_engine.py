@@ -19,6 +19,7 @@ prepare, control = vllm_engine.prepare, vllm_engine.control
 
 def examine(question: Question, trial: Trial) -> None:
     trial.left_out += vllm_npu.left_out
+    _start_no_connector()
     if not question.format_is_sure:
         _count_the_format_as_a_guess()
     vllm_engine.examine(question, trial, (vllm_ranks.by_worker, without_runner))
@@ -34,6 +35,12 @@ def _doubted(failure: Failure, why: str) -> Failure:
     """The plugin's layers depend on what is missing in many ways. vLLM's own checks know nothing of it."""
     is_vllms_check = failure.deliberate and not failure.where.startswith("vllm_ascend")
     return failure if is_vllms_check or failure.doubt else replace(failure, doubt=why)
+
+
+def _start_no_connector() -> None:
+    from vllm.distributed.kv_transfer.kv_connector.factory import KVConnectorFactory
+
+    KVConnectorFactory.create_connector = lambda *args, **kwargs: None
 
 
 def _count_the_format_as_a_guess() -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from importlib.abc import Loader
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -18,6 +18,11 @@ from deep.guesses import PretenceError, Unknown, guess
 
 # Packages that call CANN. Each is replaced, whether it is installed or not.
 OF_CANN = ("torch_npu", "torchair", "npugraph_ex", "acl", "fla_npu", "triton.language.extra.cann")
+# These call it too, but a machine may well lack them. Each is replaced only where it is installed.
+OPTIONAL = """
+    cann_ops_nn cann_ops_transformer custom_ops flash_attn_npu_3 flash_attn_npu_v3 memcache_hybrid
+    memfabric_hybrid mindiesd mooncake tile_kernels tilelang xlite
+"""
 # torch_npu's numbers for the parts (SocVersion in its NpuVariables.h), and for a part of each series.
 SOC_OF_PART = {"910B1": 220, "910B2": 221, "910B2C": 222, "910B3": 223, "910B4": 224, "910B4-1": 225}
 SOC_OF_SERIES = {"910": 102, "310P": 202, "A2": 221, "310B": 240, "A3": 250, "A5": 260}
@@ -38,7 +43,7 @@ def count() -> int:
 def pretend() -> None:
     if "torch_npu" in sys.modules:
         raise PretenceError("torch_npu was imported as Python started, and would reach the real devices")
-    sys.meta_path.insert(0, _OfCann())
+    sys.meta_path.insert(0, _Replaced([*OF_CANN, *filter(PathFinder.find_spec, OPTIONAL.split())]))
     device = import_module("torch_npu.npu")
     answers = {"get_soc_version": soc_version, "get_device_properties": _properties}
     answers |= {"is_bf16_supported": lambda: accelerator.fact("series") != "310P"}
@@ -58,6 +63,9 @@ def pretend() -> None:
         npu_format_cast_=lambda tensor, *args, **kwargs: tensor,
         get_npu_format=lambda tensor: ND,
         Options=SimpleNamespace,
+        NPUPluggableAllocator=accelerator.Inert,  # these three are for sleep mode
+        MemPool=lambda *args: SimpleNamespace(snapshot=list),
+        use_mem_pool=accelerator.Inert,
     )
 
 
@@ -91,9 +99,12 @@ def _member(owner: Any, name: str) -> _StandIn:
     return _members.setdefault(whole, _StandIn(whole, (), {}))
 
 
-class _OfCann(Loader):
+class _Replaced(Loader):
+    def __init__(self, packages: list[str]) -> None:
+        self.packages = packages
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        is_replaced = any(f"{name}.".startswith(f"{package}.") for package in OF_CANN)
+        is_replaced = any(f"{name}.".startswith(f"{package}.") for package in self.packages)
         return ModuleSpec(name, self, is_package=True) if is_replaced else None
 
     def exec_module(self, module: ModuleType) -> None:

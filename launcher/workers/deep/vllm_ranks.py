@@ -44,7 +44,9 @@ def examine(config: Any, question: Question, trial: Trial, starts: tuple[Start, 
 
 def _start(start: Start, config: Any, rank: int, question: Question, trial: Trial) -> None:
     vllm_groups.pretend(config)
-    config.kv_transfer_config = config.kv_events_config = None  # they would open ports
+    config.kv_events_config = None  # it would open a port, and so would a connector
+    if question.device["platform"] != "npu":  # the plugin's worker checks its settings against the KV role
+        config.kv_transfer_config = None
     vllm_weights.pretend(config, question, trial)
     start(config, rank, question, trial)
 
@@ -108,6 +110,10 @@ def model_alone(config: Any, rank: int, question: Question, trial: Trial) -> Non
             current_platform.check_if_supports_dtype(config.model_config.dtype)
         vllm_groups.join(config, rank)
         with OnMeta(config.device_config.device_type):
+            with suppress(ImportError):  # some layers reserve scratch memory as they are built
+                from vllm.v1.worker.workspace import init_workspace_manager
+
+                init_workspace_manager(config.device_config.device)
             model = get_model(vllm_config=config)
             attach(model, config, trial)
     trial.left_out.append("the KV cache's set-up, which needs the engine's whole worker")
