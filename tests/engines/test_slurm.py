@@ -133,3 +133,11 @@ def test_detached_jobs_outlive_the_launcher_and_their_folders_tell_the_end(slurm
         assert read_run(idle_folder)["status"] == "interrupted"
         assert read_run(real_folder)["status"] == "succeeded", real.log
         assert len(read_run(real_folder)["outputs"]) == 1
+
+
+def test_a_served_rehearsal_ends_by_itself_and_names_what_it_left_out(slurm, stand_in, tmp_path):
+    words = ("model=smollm2", "platform=cpu", "scheduler=slurm", "platform.nodes=2", "parallel.pp=2")
+    with Launched(tmp_path / "a", slurm.env, *words, stand_in, "--rehearse") as launched:
+        report = launched.finish(0)[0]["metrics"]["rehearsal"]
+        assert report["distance"] == 0 and "one eager rank" in report["not_covered"][0]
+        assert_nothing_left(slurm, launched)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from launcher.facts.ports import free_port
 from launcher.runs.rehearsal.distance import Difference, distance, worst
 
 LLM = ("model=smollm2", "platform=cpu", "+env.CONTEXT=480")
@@ -113,6 +114,21 @@ def test_a_staged_model_gets_pictures_sounds_and_speech(rehearse):
 def test_a_sweep_of_rehearsals_needs_no_prompt(cli, stand_in):
     runs = cli.runs("-m", *LLM, stand_in, "+env.FAULT=wrong-split", "parallel.pp=1,2", "--rehearse", status=1)
     assert [run["status"] for run in runs] == ["succeeded", "failed"]
+
+
+def test_points_side_by_side_keep_their_devices_for_the_plainest_launch(cli, stand_in):
+    words = ("model=smollm2", *CARDS, stand_in, "sweep.side_by_side=true", "+engine.args.max-num-seqs=4,8")
+    runs = cli.runs("-m", *words, "--rehearse")
+    for device, run in enumerate(runs):
+        for log in ("log.txt", "plainest/log.txt"):
+            assert f"devices {device}\n" in Path(run["dir"], log).read_text()
+
+
+def test_on_two_nodes_the_head_judges_and_names_what_it_left_out(cli, stand_in):
+    words = (*LLM, stand_in, PP, "platform.nodes=2", "cluster.head=127.0.0.1", f"cluster.port={free_port()}")
+    cli.start(*words, "cluster.rank=1", "--rehearse")
+    report = cli.runs(*words, "cluster.rank=0", "--rehearse")[0]["metrics"]["rehearsal"]
+    assert "the same server" in report["compared_with"] and "one eager rank" in report["not_covered"][0]
 
 
 def test_a_near_tie_at_the_end_of_the_list_is_no_distance():

@@ -12,6 +12,7 @@ seen, describing = set(), []
 
 
 def load(fault):
+    print("devices", os.environ.get("CUDA_VISIBLE_DEVICES"), flush=True)
     if fault == "no-plain-start" and not SPLIT:
         sys.exit("ValueError: it does not fit")
     if "--worker-extension-cls" in sys.argv and fault != "other-loader":
