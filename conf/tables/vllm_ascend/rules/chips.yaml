@@ -5,6 +5,7 @@ platforms: [npu]
 rules:
 
 - code: ascend-chip-unsupported
+  met_in: later
   source: vllm-ascend docs/source/faqs.md; device_type_from_runtime_soc
   explanation: |-
     vllm-ascend runs on neither the first-generation 910 nor the 310B.
@@ -18,6 +19,7 @@ rules:
     - {name: 310b, when: {hardware.device.series: 310B}, reason: "{hardware.device.name}"}
 
 - code: ascend-kv-cache-dtype
+  met_in: later
   source: vllm_ascend/attention/attention_v1.py
   explanation: Only the Ascend 950 has FP8, so on other chips the attention operators refuse an FP8 cache.
   flag: kv-cache-dtype
@@ -30,6 +32,7 @@ rules:
   fix: Leave it out.
 
 - code: ascend-310p
+  met_in: later
   backends: [vllm]
   source: vllm_ascend/_310p; vllm-ascend docs/source/tutorials/hardwares/310p.md
   explanation: |-

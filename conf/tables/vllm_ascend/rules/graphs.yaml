@@ -1,5 +1,6 @@
 topic: "vllm-ascend: graphs"
 kind: mirror
+met_in: config
 backends: [vllm]
 platforms: [npu]
 rules:

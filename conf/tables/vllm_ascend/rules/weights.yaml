@@ -5,6 +5,7 @@ platforms: [npu]
 rules:
 
 - code: ascend-modelslim-flag
+  met_in: later
   source: vllm_ascend/quantization/utils.py
   explanation: |-
     ModelSlim leaves config.json as it was, so its checkpoints need --quantization ascend.
@@ -41,6 +42,7 @@ rules:
       options: [{engine.quantization: ascend}]
 
 - code: ascend-load-format
+  met_in: checkpoint
   source: https://github.com/vllm-project/vllm-ascend/issues/11368
   explanation: >-
     W8A8SC checkpoints are saved already fused and split by rank, so only the sharded loader reads them.

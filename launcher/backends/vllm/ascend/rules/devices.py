@@ -23,7 +23,7 @@ RESET_FLAGS = (
 rule = Topic(topic="vllm-ascend: chips", kind="mirror", backends=("vllm",), platforms=("npu",))
 
 
-@rule("ascend-310p-context", source=TUTORIAL_310P)
+@rule("ascend-310p-context", met_in="later", source=TUTORIAL_310P)
 def ascend_310p_context(launch: Launch) -> Iterator[Report]:
     """On the 310P the attention mask is a square of the context length, so always state that length.
 
@@ -45,7 +45,7 @@ def ascend_310p_context(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("ascend-cuda-setting", backends=("vllm", "vllm-omni"), source="vllm_ascend/platform.py")
+@rule("ascend-cuda-setting", met_in="later", backends=("vllm", "vllm-omni"), source="vllm_ascend/platform.py")
 def ascend_cuda_setting(launch: Launch) -> Iterator[Report]:
     """HCCL ignores NCCL's variables, and vllm-ascend resets the flags that are made for GPUs."""
     env = launch.spec.env

@@ -22,7 +22,7 @@ DEFAULT_LORA_RANK = 16
 rule = Topic(topic="vllm-ascend: features", kind="mirror", backends=("vllm",), platforms=("npu",))
 
 
-@rule("ascend-config-key", source=CONFIG)
+@rule("ascend-config-key", met_in="config", source=CONFIG)
 def ascend_config_key(launch: Launch) -> Iterator[Report]:
     """From 0.27.1, vllm-ascend refuses an unknown key of --additional-config. Before, it ignores one.
 
@@ -51,7 +51,7 @@ def ascend_config_key(launch: Launch) -> Iterator[Report]:
             yield warning(f"{key} was removed in 0.12, so enabling it has no effect", fix, drop)
 
 
-@rule("ascend-variable-removed", source="vllm_ascend/envs.py")
+@rule("ascend-variable-removed", met_in="later", source="vllm_ascend/envs.py")
 def ascend_variable_removed(launch: Launch) -> Iterator[Report]:
     """This release no longer reads a tuning variable. Most moved into --additional-config."""
     for name, value in launch.spec.env.items():
@@ -62,7 +62,7 @@ def ascend_variable_removed(launch: Launch) -> Iterator[Report]:
                 yield note(f"{name} has no effect from vllm-ascend {first_in(versions)}", fix)
 
 
-@rule("ascend-kv-transfer", versions="vllm_ascend>=0.12.0rc1", source="vllm_ascend/utils.py")
+@rule("ascend-kv-transfer", met_in="config", versions="vllm_ascend>=0.12.0rc1", source="vllm_ascend/utils.py")
 def ascend_kv_transfer(launch: Launch) -> Iterator[Report]:
     """The connector's own statement of this node's degrees must be true.
 
@@ -95,7 +95,7 @@ def ascend_kv_transfer(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("ascend-module-tp", versions="vllm_ascend>=0.12.0rc1", source=CONFIG)
+@rule("ascend-module-tp", met_in="config", versions="vllm_ascend>=0.12.0rc1", source=CONFIG)
 def ascend_module_tp(launch: Launch) -> Iterator[Report]:
     """finegrained_tp_config splits single modules over the dp ranks, so each size must divide dp."""
     for module in SPLIT_MODULES if degrees_known(launch) else ():
@@ -108,6 +108,7 @@ def ascend_module_tp(launch: Launch) -> Iterator[Report]:
 
 @rule(
     "ascend-lora-rank",
+    met_in="later",
     versions="vllm_ascend>=0.20.2rc1,<0.24.0rc1",
     source="https://github.com/vllm-project/vllm-ascend/issues/14728",
 )

@@ -73,6 +73,7 @@ def ascend_torchair(launch: Launch) -> Iterator[Report]:
 
 @rule(
     "ascend-graph-streams",
+    met_in="later",
     versions="vllm_ascend>=0.9.2rc1,<0.21.0rc1",
     source="https://github.com/vllm-project/vllm-ascend/issues/3869",
 )
@@ -111,7 +112,7 @@ def _flashcomm_switch(launch: Launch) -> str | None:
     return next((f"env.{name}" for name in names if switched_on(launch, name)), None)
 
 
-@rule("ascend-flashcomm", versions="vllm_ascend>=0.11.0rc1,<0.27.0rc1", source=PLATFORM)
+@rule("ascend-flashcomm", met_in="later", versions="vllm_ascend>=0.11.0rc1,<0.27.0rc1", source=PLATFORM)
 def ascend_flashcomm(launch: Launch) -> Iterator[Report]:
     """FlashComm1 splits tokens over the tp ranks, so it needs tp, ep for experts, and fitting graph sizes.
 
@@ -143,6 +144,7 @@ def ascend_flashcomm(launch: Launch) -> Iterator[Report]:
 
 @rule(
     "ascend-flashcomm-speculative",
+    met_in="cache",
     versions="vllm_ascend>=0.16.0rc1,<0.27.0rc1",
     source="https://github.com/vllm-project/vllm-ascend/issues/14260",
 )

@@ -40,7 +40,7 @@ def _accepts(launch: Launch, method: str) -> bool:
     return versions is not None and launch.uses(versions)
 
 
-@rule("ascend-quantization", source="vllm_ascend/platform.py")
+@rule("ascend-quantization", met_in="config", source="vllm_ascend/platform.py")
 def ascend_quantization(launch: Launch) -> Iterator[Report]:
     """vllm-ascend has kernels for ModelSlim checkpoints, and later for compressed-tensors and FP8.
 
@@ -56,7 +56,7 @@ def ascend_quantization(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("ascend-fp8", source="vllm_ascend/quantization/configs/fp8_config.py")
+@rule("ascend-fp8", met_in="later", source="vllm_ascend/quantization/configs/fp8_config.py")
 def ascend_fp8(launch: Launch) -> Iterator[Report]:
     """Only the Ascend 950 multiplies in FP8.
 
