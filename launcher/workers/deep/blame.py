@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import linecache
+import logging
 import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from deep import guesses
 
@@ -19,6 +21,8 @@ OF_THE_MACHINE = (guesses.PretenceError, ImportError, OSError, MemoryError, Recu
 # Code that runs otherwise without a device: ours, and the layers under the engine.
 UNDER_THE_ENGINE = ("deep", "torch", "torch_npu", "triton", "unittest")
 Place = tuple[FrameType, int]
+
+_logged: list[BaseException] = []
 
 
 class RefusedError(Exception):
@@ -45,6 +49,17 @@ class Failure:
         return f"{self.message} ({self.where})" if self.where else self.message
 
 
+def watch_the_log() -> None:
+    """An engine may log an error and go on, only to fail later for want of what it was doing."""
+    log = logging.Logger.exception
+
+    def note(*args: Any, **kwargs: Any) -> None:
+        _logged.extend(filter(None, [sys.exc_info()[1]]))
+        log(*args, **kwargs)
+
+    logging.Logger.exception = note  # type: ignore[method-assign]
+
+
 def failure_of(error: BaseException) -> Failure:
     if isinstance(error, RefusedError):
         return Failure(str(error)[:MAX_MESSAGE], error.where, deliberate=True)
@@ -60,8 +75,13 @@ def failure_of(error: BaseException) -> Failure:
         f"{_short(file)}:{line}, in {frame.f_code.co_name}",
         file,
         isinstance(statement, ast.Raise | ast.Assert) or _is_pydantic(shown) or module == "enum",
-        next(filter(None, map(_doubt, chain)), ""),
+        next(filter(None, map(_doubt, chain)), "") or _doubt_from_the_log(chain),
     )
+
+
+def _doubt_from_the_log(chain: list[BaseException]) -> str:
+    earlier = (error for logged in _logged if logged not in chain for error in _chain(logged))
+    return next(filter(None, map(_doubt, earlier)), "")
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -111,9 +131,18 @@ def _doubt(error: BaseException) -> str:
                 return one.what
         # A reason or a yes or no that the caller passed in may come from a guess of the caller's.
         given = frame.f_code.co_varnames[: frame.f_code.co_argcount + frame.f_code.co_kwonlyargcount]
-        if not any(isinstance(frame.f_locals.get(name), str | bool) for name in read.intersection(given)):
+        is_told = any(isinstance(frame.f_locals.get(name), str | bool) for name in read.intersection(given))
+        if not (is_told or _only_raises(frame, line)):
             break
     return ""
+
+
+def _only_raises(frame: FrameType, line: int) -> bool:
+    """Such a function stands in for one that is missing, and its caller made the choice."""
+    *_, function, statement = None, None, *_holders(frame, line)
+    if not (isinstance(function, ast.FunctionDef) and isinstance(statement, ast.Raise)):
+        return False
+    return len(function.body) == 1 + bool(ast.get_docstring(function))
 
 
 def _short(file: str) -> str:
@@ -151,6 +180,8 @@ def _deciding_lines(frame: FrameType, line: int) -> tuple[set[int], set[str]]:
         nodes = list(ast.walk(statement))
         names = [node for node in nodes if isinstance(node, ast.Name)]
         sets = {name.id for name in names if isinstance(name.ctx, ast.Store)} | _filled(nodes)
+        if isinstance(statement, ast.Expr):  # a call such as `_lazy_init()` may have left a global unset
+            sets |= {name for name in wanted if frame.f_globals.get(name, "") is None}
         if line in _lines(statement) or sets & wanted or any(isinstance(n, ast.Return) for n in nodes):
             lines.update(_lines(statement))
             wanted |= {name.id for name in names} - {"self", "cls", "logger"}

@@ -30,10 +30,16 @@ class Guess(NamedTuple):
 
 made: list[Guess] = []
 _about_the_device: set[Any] = set()  # cached functions
+_about_what_is_absent: set[Any] = set()
 
 
 def forget_the_device() -> None:
     for cached in _about_the_device:
+        cached.cache_clear()
+
+
+def forget_what_is_absent() -> None:
+    for cached in _about_what_is_absent:
         cached.cache_clear()
 
 
@@ -129,6 +135,8 @@ def _recalling(function: Callable[..., Any], cache: Callable[..., Any]) -> Calla
             guess(what)
         if DEVICE in guessed:
             _about_the_device.add(first)
+        if value is False and guessed - {DEVICE}:
+            _about_what_is_absent.add(first)
         return value
 
     vars(recall).update(cache_clear=first.cache_clear, cache_info=first.cache_info)

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from deep import sealed
+from deep import absent, sealed
 from deep.blame import Failure
 from deep.trial import Examiner, Question, Trial, in_fork
 
@@ -20,11 +20,21 @@ _controls: dict[str, Trial] = {}
 
 
 def answer(examiner: Examiner, question: Question, before_each: Callable[[], None]) -> dict[str, Any]:
-    def tried(one: Question) -> Trial:
+    def tried(one: Question, lacking: str = "") -> Trial:
+        def examine(trial: Trial) -> None:
+            if lacking:
+                absent.stand_in()
+                trial.left_out.append(f"the kernels of {lacking}: it is not installed, and a launch needs it")
+            examiner.examine(_staged(one, scratch), trial)
+
         before_each()
         scratch = Path(tempfile.mkdtemp())
-        trial = in_fork(lambda trial: examiner.examine(_staged(one, scratch), trial))
+        trial = in_fork(examine)
         shutil.rmtree(scratch, ignore_errors=True)
+        if not lacking and (lacking := absent.blamed_for(trial.failure)):
+            second = tried(one, lacking)
+            if second.failure is None or second.failure.is_sure:
+                return second
         if trial.failure:
             said = trial.failure.message.replace(str(_stand_in(one, scratch)), one.model)
             trial.failure = replace(trial.failure, message=said)

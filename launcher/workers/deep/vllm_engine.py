@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from deep import accelerator, groups, vllm_ranks, vllm_tokenizer
-from deep.blame import RefusedError
+from deep.blame import RefusedError, watch_the_log
 from deep.guesses import PretenceError
 from deep.trial import Question, Trial
 
@@ -58,6 +58,7 @@ def prepare(question: Question) -> None:
 
 def examine(question: Question, trial: Trial, starts: tuple[vllm_ranks.Start, ...] = ()) -> None:
     accelerator.become(question.device)
+    watch_the_log()
     vllm_tokenizer.do_without_one()
     config = configured(question.words, trial)
     trial.passes("config")
