@@ -79,6 +79,11 @@ def failure_of(error: BaseException) -> Failure:
     )
 
 
+def forget_logged(error: BaseException) -> None:
+    """For one that an examiner raised to stop the engine."""
+    _logged[:] = [logged for logged in _logged if error not in _chain(logged)]
+
+
 def _doubt_from_the_log(chain: list[BaseException]) -> str:
     earlier = (error for logged in _logged if logged not in chain for error in _chain(logged))
     return next(filter(None, map(_doubt, earlier)), "")
@@ -161,7 +166,7 @@ def _holders(frame: FrameType, line: int) -> list[ast.stmt]:
     return [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and line in _lines(node)]
 
 
-def _lines(node: ast.stmt) -> range:
+def _lines(node: ast.stmt | ast.expr) -> range:
     return range(node.lineno, (node.end_lineno or node.lineno) + 1)
 
 
@@ -174,18 +179,31 @@ def _deciding_lines(frame: FrameType, line: int) -> tuple[set[int], set[str]]:
     returned, or that set a variable which it reads. Also the variables that they read."""
     functions = [n for n in _holders(frame, line) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
     lines, wanted = {line}, set[str]()
-    for statement in reversed(functions[-1].body if functions else []):
-        if statement.lineno > line:
-            continue
+    body = functions[-1].body if functions else []
+    # To call a method of what the function imported, such as the platform, does not change that.
+    imported = {n.asname or n.name for one in body for n in ast.walk(one) if isinstance(n, ast.alias)}
+    for statement in reversed(list(_leading_to(line, body))):
         nodes = list(ast.walk(statement))
         names = [node for node in nodes if isinstance(node, ast.Name)]
-        sets = {name.id for name in names if isinstance(name.ctx, ast.Store)} | _filled(nodes)
+        sets = {name.id for name in names if isinstance(name.ctx, ast.Store)} | _filled(nodes) - imported
         if isinstance(statement, ast.Expr):  # a call such as `_lazy_init()` may have left a global unset
             sets |= {name for name in wanted if frame.f_globals.get(name, "") is None}
-        if line in _lines(statement) or sets & wanted or any(isinstance(n, ast.Return) for n in nodes):
+        is_on_the_way = isinstance(statement, ast.expr) or line in _lines(statement)
+        if is_on_the_way or sets & wanted or any(isinstance(n, ast.Return) for n in nodes):
             lines.update(_lines(statement))
             wanted |= {name.id for name in names} - {"self", "cls", "logger"}
     return lines, wanted
+
+
+def _leading_to(line: int, block: list[ast.stmt]) -> Iterator[ast.stmt | ast.expr]:
+    """The statements up to a line. Of an `if` that holds it, only the test and the branch that was taken."""
+    for statement in block:
+        if isinstance(statement, ast.If) and line in _lines(statement):
+            yield statement.test
+            is_else = statement.orelse and line >= statement.orelse[0].lineno
+            yield from _leading_to(line, statement.orelse if is_else else statement.body)
+        elif statement.lineno <= line:
+            yield statement
 
 
 def _filled(nodes: list[ast.AST]) -> set[str]:
