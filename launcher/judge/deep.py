@@ -97,9 +97,14 @@ def _engine_check(launch: Launch) -> EngineCheck:
     if check.status == "refused" and check.passed and launch.pasted:
         for part in other_parts(launch):
             elsewhere = replace_field(launch, hardware=replace(launch.hardware, device=part))
-            if _asked(elsewhere).status != "refused":
+            is_usable = _errors(elsewhere) <= _errors(launch)  # the engine may not even start on that part
+            if is_usable and _asked(elsewhere).status != "refused":
                 return replace(check, note=f"as assumed, but not with the {part.name}: state platform.device")
     return check
+
+
+def _errors(launch: Launch) -> set[str]:
+    return {code for code, report in reports_of(launch) if report.severity == "error"}
 
 
 def _asked(launch: Launch) -> EngineCheck:

@@ -27,7 +27,7 @@ def examine(question: Question, trial: Trial) -> None:
         return
     trial.weights, trial.drafts = {}, {}
     trial.left_out.append(f"the size of the weights and their kernels: {NO_FORMAT}")
-    if trial.failure:
+    if trial.failure and "config" in trial.passed:
         trial.failure = _doubted(trial.failure, NO_FORMAT)
 
 

@@ -62,6 +62,7 @@ def pretend() -> None:
         npu_format_cast=lambda tensor, *args, **kwargs: tensor,  # the same values, in another order
         npu_format_cast_=lambda tensor, *args, **kwargs: tensor,
         get_npu_format=lambda tensor: ND,
+        empty_with_format=lambda size, acl_format, **options: torch.empty(size, **options),
         Options=SimpleNamespace,
         NPUPluggableAllocator=accelerator.Inert,  # these three are for sleep mode
         MemPool=lambda *args: SimpleNamespace(snapshot=list),

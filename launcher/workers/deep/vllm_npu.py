@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
-from deep import accelerator, kernels, npu
+from deep import absent, accelerator, kernels, npu
 
 # The plugin is compiled for one series, and asks its _build_info which: by type, or before 0.12 by SoC.
 BUILDS = {
@@ -32,6 +32,7 @@ def pretend() -> None:
     sys.modules[KERNEL_SHAPES] = ModuleType(KERNEL_SHAPES)
     with suppress(ImportError):
         import_module("torch._higher_order_ops.effects")._register_effectful_op = lambda *args: None
+    absent.allow("mooncake", "memfabric_hybrid", "memcache_hybrid")
     _pretend_build()
     _pretend_triton()
     _keep_out_of_home()
@@ -44,9 +45,8 @@ def _pretend_build() -> None:
         built = vars(import_module("vllm_ascend._build_info"))
         wanted = BUILDS.get(series, {})
         if (own := built.get("__device_type__")) and own != wanted.get("__device_type__", own):
-            left_out.append(
-                f"the plugin's build: it is for {own.lstrip('_')}, and this launch needs {series}"
-            )
+            why = f"this one is built for {own.lstrip('_')} chips, and would not start on {series} ones"
+            left_out.append(f"the plugin's build: {why}")
         built.update(wanted)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -34,7 +35,7 @@ def examine(config: Any, question: Question, trial: Trial, starts: tuple[Start, 
                 break
         trial.weights |= {f"rank {rank}": size for size in one.weights.values()}
         trial.drafts |= {f"rank {rank}": size for size in one.drafts.values()}
-        trial.left_out += [line for line in one.left_out if line not in trial.left_out]
+        trial.left_out += [line for line in dict.fromkeys(one.left_out) if line not in trial.left_out]
         ranks.append(one)
         if one.failure:
             break
@@ -44,19 +45,30 @@ def examine(config: Any, question: Question, trial: Trial, starts: tuple[Start, 
 
 def _start(start: Start, config: Any, rank: int, question: Question, trial: Trial) -> None:
     vllm_groups.pretend(config)
-    config.kv_events_config = None  # it would open a port, and so would a connector
-    if question.device["platform"] != "npu":  # the plugin's worker checks its settings against the KV role
-        config.kv_transfer_config = None
+    config.kv_events_config = None  # it would open a port
+    _start_no_connector()
     vllm_weights.pretend(config, question, trial)
     start(config, rank, question, trial)
 
 
+def _start_no_connector() -> None:
+    """Its settings stay, since attention back ends and some models are chosen by them."""
+    with suppress(ImportError):
+        from vllm.distributed.kv_transfer.kv_connector.factory import KVConnectorFactory
+
+        for name in vars(KVConnectorFactory).copy():
+            if name.startswith("create_connector"):  # some releases have one for each engine
+                setattr(KVConnectorFactory, name, lambda *args, **kwargs: None)
+
+
 def by_worker(config: Any, rank: int, question: Question, trial: Trial) -> None:
     """vLLM's engine core and worker, up to the point where they would first run the model."""
+    from vllm import envs
     from vllm.v1.engine.core import EngineCore
     from vllm.v1.executor.abstract import UniProcExecutor
 
-    if question.device["platform"] == "cpu":
+    # Early releases fall back to another engine, V0, for what this one cannot run.
+    if question.device["platform"] == "cpu" or not getattr(envs, "VLLM_USE_V1", True):
         return model_alone(config, rank, question, trial)
     parallel = config.parallel_config
 
@@ -124,7 +136,10 @@ def attach(model: Any, config: Any, trial: Trial) -> None:
     if config.lora_config:
         from vllm.v1.worker.lora_model_runner_mixin import LoRAModelRunnerMixin
 
-        LoRAModelRunnerMixin().load_lora_model(model, config, config.device_config.device)
+        load = LoRAModelRunnerMixin().load_lora_model
+        # Some releases take the whole config, and some its parts.
+        known = vars(config) | {"model": model, "vllm_config": config, "device": config.device_config.device}
+        load(**{name: known[name] for name in inspect.signature(load).parameters if name in known})
         trial.passes("adapters")
     draft = config.speculative_config and config.speculative_config.draft_model_config
     if draft and draft is not config.model_config:
