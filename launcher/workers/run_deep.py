@@ -57,6 +57,8 @@ def main(scratch: str) -> None:
                 traceback.print_exc()
                 why = f"the engine could not be imported without a device: {blame.failure_of(error)}"
                 print(json.dumps({"status": "inconclusive", "note": why}), file=answers, flush=True)
+                for _ in sys.stdin:  # under another launch's variables, a new worker may fare better
+                    print("null", file=answers, flush=True)
                 return
         elif sealed.import_read_others_than(question.env):
             print("null", file=answers, flush=True)  # the launcher starts another worker

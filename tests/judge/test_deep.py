@@ -93,6 +93,8 @@ def test_a_bare_assert_is_quoted(words, toy_engine):
         ("raise", "inconclusive", "a small model that always works fails here too"),
         ("import@--seed", "inconclusive", "No module named 'toy_kernels'"),
         ("probe@--seed", "inconclusive", "toy_kernels is not installed"),
+        ("placeholder@--seed", "inconclusive", "toy_kernels is not installed"),
+        ("compile@--seed", "inconclusive", "a kernel that is compiled on first use"),
         ("segfault@--seed", "inconclusive", "SIGSEGV"),
     ],
 )
@@ -102,6 +104,11 @@ def test_the_pretence_is_never_a_refusal(words, toy_engine, fault, status, said)
     assert (run.engine_check.status, run.verdict == "reject") == (status, status == "refused")
     about_it = found(run, "error").get("engine-refused") or found(run, "note")["engine-unchecked"]
     assert said in about_it.message
+
+
+def test_this_machines_memory_does_not_count(words, toy_engine):
+    toy_engine("swap@--port")
+    assert api.plan(*words, deep=True).engine_check.status == "passed"
 
 
 def test_a_pass_overrules_a_mirror(words):

@@ -37,6 +37,7 @@ def pretend() -> None:
     torch.cuda.memory.get_allocator_backend = lambda: "pretended"
     torch.cuda.nvtx.range = lambda *args, **kwargs: nullcontext()
     torch.version.cuda = torch.version.cuda or "13.0"  # a CPU build of torch can check a launch for CUDA
+    sys.modules.pop("pynvml", None)  # torch has imported the real one, if it is installed
     sys.meta_path.insert(0, _Nvml())
 
 
@@ -57,6 +58,7 @@ class _Nvml(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module).update(
+            __file__=__file__,
             __getattr__=_unanswered,
             NVMLError=NVMLError,
             nvmlInit=lambda: None,

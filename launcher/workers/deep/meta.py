@@ -15,6 +15,8 @@ from deep.guesses import NO_DATA, guess
 
 META = torch.device("meta")
 SMALL = 2**20  # elements. A larger tensor gets no memory of its own, even on the host
+NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # so that it may be larger than this machine's memory
+BLANKS = (torch.zeros, torch.empty)
 READS = {torch.Tensor.tolist, torch.Tensor.item, torch.Tensor.numpy, torch.Tensor.__bool__}
 READS |= {torch.Tensor.__int__, torch.Tensor.__float__, torch.Tensor.__index__, torch.equal, torch.allclose}
 # Their results have shapes that depend on the data.
@@ -56,7 +58,7 @@ class OnMeta(TorchFunctionMode):
             return True
         if name in ("to", "cpu"):
             return self._moved(func, args, kwargs)
-        if func is torch.zeros and _is_host(kwargs.get("device") or torch.get_default_device()):
+        if func in BLANKS and _is_host(kwargs.get("device") or torch.get_default_device()):
             return _untouched_zeros(*args, **kwargs)
         if func in TABLES and kwargs.get("device") == META and _is_table(func(*args, **kwargs)):
             return func(*args, **kwargs | {"device": "cpu"})
@@ -114,10 +116,11 @@ def _invented(value: Any) -> Any:
 
 def _untouched_zeros(*size: Any, **options: Any) -> torch.Tensor:
     """The system gives a page of zeros only when it is first used."""
+    options.pop("memory_format", None)
     shaped = torch.empty(*size, **options | {"device": META})
     if shaped.numel() <= SMALL:
         return torch.zeros(*size, **options)
-    pages = mmap.mmap(-1, shaped.nbytes, flags=mmap.MAP_PRIVATE)
+    pages = mmap.mmap(-1, shaped.nbytes, flags=mmap.MAP_PRIVATE | NO_RESERVE)
     return torch.frombuffer(pages, dtype=shaped.dtype).view(shaped.shape)
 
 

@@ -83,6 +83,9 @@ def configured(words: list[str], trial: Trial) -> Any:
         raise Configured(create(*args, **kwargs))
 
     EngineArgs.create_engine_config = create_and_stop
+    if client := sys.modules.get("vllm.engine.multiprocessing.client"):
+        # Early releases would first make the config in another process.
+        client.MQLLMEngineClient.is_unsupported_config = lambda *args: True
     watch_parser(trial)
     sys.argv = list(words)
     try:

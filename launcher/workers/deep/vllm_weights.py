@@ -23,7 +23,10 @@ models: list[torch.nn.Module] = []  # the target, then any draft
 
 def pretend(config: Any, question: Question, trial: Trial) -> None:
     """Every model of the rank goes through the dummy loader, whose work is then ours."""
-    from vllm.model_executor.model_loader import base_loader, dummy_loader, get_model_loader
+    try:
+        from vllm.model_executor.model_loader import base_loader, dummy_loader, get_model_loader
+    except ImportError as error:
+        raise guesses.PretenceError("this release loads models in a way that --deep does not know") from error
 
     asked, process = copy.copy(config.load_config), base_loader.process_weights_after_loading
     get_model_loader(asked)  # it checks its own settings

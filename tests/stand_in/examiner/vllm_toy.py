@@ -13,6 +13,8 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+import psutil
+
 AT_IMPORT = os.environ.get("VLLM_TOY_AT_IMPORT")
 
 
@@ -37,6 +39,31 @@ def refuse_for(reason):
     raise ValueError(f"no kernel fits: {reason}")
 
 
+fast_kernel = None
+
+
+def find_kernel():
+    global fast_kernel
+    fast_kernel = print if has_kernels() else None
+
+
+def missing():
+    """Takes the place of a kernel."""
+    raise RuntimeError("the fast kernel is out of date")
+
+
+def run_kernel():
+    find_kernel()
+    if fast_kernel is None:
+        return missing()
+    return fast_kernel()
+
+
+def check_swap():
+    if psutil.virtual_memory().total < 2**40:
+        raise ValueError("too little memory for the swap space")
+
+
 def check_heads(heads):
     fast = has_kernels()
     print(fast)
@@ -56,6 +83,12 @@ def fail(fault, question):
     elif fault == "probe":
         has_kernels()  # so the answer that decides comes from the cache
         pick_kernel()
+    elif fault == "placeholder":
+        run_kernel()
+    elif fault == "swap":
+        check_swap()
+    elif fault == "compile":
+        subprocess.run(["ninja", "-C", "kernels"], check=True)
     elif fault == "segfault":
         os.kill(os.getpid(), signal.SIGSEGV)
     elif fault == "old-chip" and question.device["capability"] >= 9:
