@@ -13,6 +13,8 @@ from typing import Any
 import torch.distributed as dist
 
 from deep import accelerator
+from deep.blame import failure_of
+from deep.guesses import PretenceError
 
 COMMUNICATORS = "vllm.distributed.device_communicators"
 # The modules with helpers that open NCCL or map a peer's memory. Each can be turned off.
@@ -65,6 +67,16 @@ def _as_first_replica(config: Any) -> None:
 
 
 def join(config: Any, rank: int) -> None:
+    """Without the worker, whose set-up the groups may count on. So a crash here is no refusal."""
+    try:
+        _join(config, rank)
+    except Exception as error:
+        if failure_of(error).deliberate:
+            raise
+        raise PretenceError("the process groups need the engine's whole worker") from error
+
+
+def _join(config: Any, rank: int) -> None:
     from vllm.distributed import ensure_model_parallel_initialized, init_distributed_environment
 
     parallel = config.parallel_config
