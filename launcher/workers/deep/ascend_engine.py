@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import traceback
 from dataclasses import replace
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from deep import vllm_engine, vllm_npu, vllm_ranks
@@ -19,15 +21,16 @@ prepare, control = vllm_engine.prepare, vllm_engine.control
 
 def examine(question: Question, trial: Trial) -> None:
     trial.left_out += vllm_npu.left_out
-    _start_no_connector()
     if not question.format_is_sure:
         _count_the_format_as_a_guess()
-    vllm_engine.examine(question, trial, (vllm_ranks.by_worker, without_runner))
+    config = vllm_engine.examine_config(question, trial)
+    starts = (vllm_ranks.by_worker, partial(_without_runner, _patched_worker(config)))
+    vllm_ranks.examine(config, question, trial, starts)
     if question.format_is_sure:
         return
     trial.weights, trial.drafts = {}, {}
     trial.left_out.append(f"the size of the weights and their kernels: {NO_FORMAT}")
-    if trial.failure and "config" in trial.passed:
+    if trial.failure:  # of a rank: one of the config was raised
         trial.failure = _doubted(trial.failure, NO_FORMAT)
 
 
@@ -37,10 +40,13 @@ def _doubted(failure: Failure, why: str) -> Failure:
     return failure if is_vllms_check or failure.doubt else replace(failure, doubt=why)
 
 
-def _start_no_connector() -> None:
-    from vllm.distributed.kv_transfer.kv_connector.factory import KVConnectorFactory
+def _patched_worker(config: Any) -> Any:
+    """The worker's class. As it starts it patches vLLM, which would undo a rank's stand-ins."""
+    from vllm_ascend.utils import adapt_patch
 
-    KVConnectorFactory.create_connector = lambda *args, **kwargs: None
+    kind = resolve_name(config.parallel_config.worker_cls)
+    adapt_patch()
+    return kind
 
 
 def _count_the_format_as_a_guess() -> None:
@@ -54,13 +60,11 @@ def _count_the_format_as_a_guess() -> None:
     ModelConfig.__getattribute__ = VllmConfig.__getattribute__ = read
 
 
-def without_runner(config: Any, rank: int, question: Question, trial: Trial) -> None:
+def _without_runner(kind: Any, config: Any, rank: int, question: Question, trial: Trial) -> None:
     """The plugin's worker still has to start: it swaps in its layers, and makes groups of its own."""
     from vllm.config import set_current_vllm_config
     from vllm.model_executor.model_loader import get_model
-    from vllm.utils.import_utils import resolve_obj_by_qualname
 
-    kind = resolve_obj_by_qualname(config.parallel_config.worker_cls)
     with OnMeta("npu"), set_current_vllm_config(config):
         worker = kind(vllm_config=config, local_rank=0, rank=rank, distributed_init_method="env://")
         worker._init_worker_distributed_environment()

@@ -56,14 +56,18 @@ def prepare(question: Question) -> None:
     )  # it reads the configs' source, and keeps the result
 
 
-def examine(question: Question, trial: Trial, starts: tuple[vllm_ranks.Start, ...] = ()) -> None:
+def examine(question: Question, trial: Trial) -> None:
+    vllm_ranks.examine(examine_config(question, trial), question, trial)
+
+
+def examine_config(question: Question, trial: Trial) -> Any:
     accelerator.become(question.device)
     watch_the_log()
     vllm_tokenizer.do_without_one()
     config = configured(question.words, trial)
     trial.passes("config")
     vllm_tokenizer.examine(config, trial)
-    vllm_ranks.examine(config, question, trial, starts)
+    return config
 
 
 def control(question: Question) -> Question:

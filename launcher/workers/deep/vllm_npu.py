@@ -33,6 +33,7 @@ def pretend() -> None:
     with suppress(ImportError):
         import_module("torch._higher_order_ops.effects")._register_effectful_op = lambda *args: None
     absent.allow("mooncake", "memfabric_hybrid", "memcache_hybrid")
+    import_module("torchair.fx_summary")  # 0.18 reloads it
     _pretend_build()
     _pretend_triton()
     _keep_out_of_home()
