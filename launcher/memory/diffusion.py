@@ -148,19 +148,30 @@ def _split(launch: Launch, shape: DiffusionShape, flags: Args) -> dict[str, Size
         narrow = Size(narrow.likely, narrow.least / max(launch.hardware.total, 1))
     transformer = shape.weights_gib["transformer"] * kept
 
-    encoders = sum(gib for name, gib in shape.weights_gib.items() if "_encoder" in name)
+    built = _built_gib(launch)
+    encoders = sum(gib for name, gib in shape.weights_gib.items() if "_encoder" in name and name not in built)
     encoders /= fsdp * (count(flags, "text-encoder-tp-size", "text-encoder-tp-degree") or 1)
     if family == "flux" and launch.uses("vllm_omni>=0.17.0rc0"):
         encoders /= tp
     if family == "qwen-image" and launch.uses("vllm_omni>=0.19.0rc0"):
         encoders *= 1 - QWEN_VISION_SHARE
     halved = 0.55 if any(name in flags for name in SMALL_ENCODER) else 1
-    vae = shape.weights_gib.get("vae", 0)
+    least = min(narrow.least, 0.5 if halved < 1 else 1)
+    built_encoders = sum(gib for name, gib in built.items() if "_encoder" in name)
+    vae = (shape.weights_gib | built).get("vae", 0)
+    if "transformer" in built:
+        transformer, narrow = built["transformer"], Size(1, 1)
     return {
         "transformer": Size(transformer * narrow.likely, transformer * narrow.least),
-        "text encoders": Size(encoders * halved, encoders * min(narrow.least, 0.5 if halved < 1 else 1)),
+        "text encoders": Size(built_encoders + encoders * halved, built_encoders + encoders * least),
         "VAE": Size(vae, vae),
     }
+
+
+def _built_gib(launch: Launch) -> dict[str, float]:
+    """The components that --deep built, as rank 0 holds them, counted at 16 bits like the estimates."""
+    parts = launch.engine_check.parts if launch.engine_check else {}
+    return {name: size / GIB / _scale(launch) for name, size in parts.items()}
 
 
 def _offload(launch: Launch, flags: Args) -> str:

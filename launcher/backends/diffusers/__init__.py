@@ -21,6 +21,7 @@ BACKEND = replace(
     worker_backend("diffusers", WORKER, packages),
     # cache-dit's plans divide every matrix of a block, as the default traits say.
     pipeline=PipelineTraits(takes_call_arguments=True),
+    deep=f"{__name__}.deep",
     extra="diffusers",
     recognises=lambda command: any(PurePath(word).name == WORKER for word in command.argv[1:]),
     read=lambda command, versions: read_worker_command(command),

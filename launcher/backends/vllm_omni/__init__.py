@@ -46,6 +46,7 @@ BACKEND = replace(
         loads_on_host=False,
         runs_any_pipeline=True,
     ),
+    deep=f"{__name__}.deep",
     has_stages=True,
     joins_nodes=False,
     image=image,

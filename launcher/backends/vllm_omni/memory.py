@@ -8,7 +8,7 @@ from launcher.backends.vllm.memory.weights import towers_gib
 from launcher.backends.vllm_omni.stages import degree
 from launcher.config.aliases import long_name
 from launcher.core.launch import Launch
-from launcher.core.memory import Demand, Memory, rounded
+from launcher.core.memory import GIB, Demand, Memory, rounded
 from launcher.core.spec import Parallel, Stage
 
 STAGE_NAMES = ("thinker", "talker", "code2wav")
@@ -64,29 +64,31 @@ def _fullest(launch: Launch, estimates: dict[str, Memory], sharing: dict[int, li
 
 def stage_memory(launch: Launch, stage: Stage) -> Memory | None:
     name, fraction = STAGE_NAMES[stage.id], stage.memory_fraction or launch.spec.engine.memory_fraction
+    built = _built_gib(launch, stage)
     if name == "code2wav":
-        total = VOCODER_GIB + VOCODER_WORKING_GIB
+        weights = built or VOCODER_GIB
+        total = weights + VOCODER_WORKING_GIB
         share, capacity = memory_fraction(launch, fraction), launch.hardware.device.memory_gib
         return Memory(
-            VOCODER_GIB,
+            weights,
             total,
-            {"weights": VOCODER_GIB, "activations": VOCODER_WORKING_GIB},
+            {"weights": weights, "activations": VOCODER_WORKING_GIB},
             capacity,
             budget_gib=capacity and capacity * share,
-            demands=(Demand(total, VOCODER_GIB),),  # it has no KV cache, so nothing holds it to its share
+            demands=(Demand(total, weights),),  # it has no KV cache, so nothing holds it to its share
         )
     own = {long_name(key): value for key, value in stage.args.items()}
     args = launch.settings | own
     parallel = Parallel(
         stage.tp or 1, degree(stage, "pipeline_parallel_size"), degree(stage, "data_parallel_size")
     )
-    engine = Engine(launch, launch.model.stages[name], parallel, args, fraction)
+    engine = Engine(launch, launch.model.stages[name], parallel, args, fraction, built_gib=built)
     found = engine_memory(engine)
     if found is None:
         return None
     if args.get("quantization") or launch.spec.deploy.get("quantization"):
         found = replace(found, unmodelled=(*found.unmodelled, "quantization"))
-    if name == "thinker" or not launch.language:
+    if name == "thinker" or built or not launch.language:
         return found
     extra = CODE_PREDICTOR_GIB
     if launch.uses(TALKER_COPIES_ENCODERS):
@@ -94,4 +96,12 @@ def stage_memory(launch: Launch, stage: Stage) -> Memory | None:
     demand = replace(found.demands[0], likely_gib=found.total_gib + extra)
     return replace(
         found, weights_gib=found.weights_gib + extra, total_gib=demand.likely_gib, demands=(demand,)
+    )
+
+
+def _built_gib(launch: Launch, stage: Stage) -> float:
+    """The weights of the stage's fullest rank under --deep, or 0."""
+    built = launch.engine_check.weights if launch.engine_check else {}
+    return (
+        max((size for rank, size in built.items() if rank.startswith(f"stage {stage.id} ")), default=0) / GIB
     )

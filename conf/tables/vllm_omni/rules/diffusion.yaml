@@ -4,6 +4,7 @@ backends: [vllm-omni]
 rules:
 
 - code: omni-npu-ring
+  met_in: later
   platforms: [npu]
   source: https://github.com/vllm-project/vllm-omni/issues/755
   explanation: On NPU, vLLM-Omni's ring attention falls back to a PyTorch operator that torch_npu lacks.
@@ -44,6 +45,7 @@ rules:
       options: [{engine.args.hsdp-shard-size: "{hsdp.ranks}", engine.args.hsdp-replicate-size: 1}]
 
 - code: omni-diffusion-feature
+  met_in: later
   source: vllm_omni/diffusion/worker/diffusion_model_runner.py
   explanation: |-
     A cache backend must be spelt as the engine does, and step execution takes none.
@@ -78,6 +80,7 @@ rules:
       fix: Keep one.
 
 - code: omni-full-compile
+  met_in: config
   versions: vllm_omni>=0.26.0rc1
   source: vllm_omni/diffusion/data.py
   explanation: Compiling the whole transformer as one graph excludes Ulysses, ring, HSDP and offloading.

@@ -32,6 +32,7 @@ rules:
     - {name: rehearsal-of-other-family, exclusive: true, when: {spec.rehearse: true, spec.stages: false}}
 
 - code: omni-no-talker
+  met_in: later
   versions: vllm_omni>=0.20,<0.22.1
   source: https://github.com/vllm-project/vllm-omni/issues/4223
   explanation: |-

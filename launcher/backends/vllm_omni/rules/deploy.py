@@ -17,7 +17,7 @@ from launcher.rules.base import Topic
 
 STAGE_CONFIG = "vllm_omni/config/stage_config.py"
 
-rule = Topic(topic="vLLM-Omni: deploy files", kind="mirror", backends=("vllm-omni",))
+rule = Topic(topic="vLLM-Omni: deploy files", kind="mirror", backends=("vllm-omni",), met_in="later")
 
 
 @rule("omni-stage-id", source=STAGE_CONFIG)

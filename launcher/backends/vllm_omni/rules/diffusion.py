@@ -16,7 +16,7 @@ MODELS = "vllm_omni/diffusion/models"
 T5_HEADS = 64
 Z_IMAGE_HEADS = 30
 
-rule = Topic(topic="vLLM-Omni: diffusion", kind="mirror", backends=("vllm-omni",))
+rule = Topic(topic="vLLM-Omni: diffusion", kind="mirror", backends=("vllm-omni",), met_in="later")
 
 
 @rule("omni-axis-ignored", source=f"{MODELS}; vllm_omni/diffusion/registry.py")

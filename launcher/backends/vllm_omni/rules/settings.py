@@ -19,10 +19,10 @@ OWNERS = "vllm_omni/config/omni_config.py"
 CHECKS_OWNERS = "vllm_omni>=0.30,<0.31.0rc1"
 LANGUAGE_SETTINGS = ("cudagraph_mode", "max_model_len", "memory_fraction")
 
-rule = Topic(topic="vLLM-Omni: settings", kind="mirror", backends=("vllm-omni",))
+rule = Topic(topic="vLLM-Omni: settings", kind="mirror", backends=("vllm-omni",), met_in="later")
 
 
-@rule("omni-flag-refused", versions=CHECKS_OWNERS, source=OWNERS)
+@rule("omni-flag-refused", versions=CHECKS_OWNERS, source=OWNERS, met_in="config")
 def omni_flag_refused(launch: Launch) -> Iterator[Report]:
     """vLLM-Omni 0.30 parses all of vLLM's flags, then refuses those that no stage of the pipeline uses."""
     staged = bool(deploy.stage_names(launch))
@@ -39,7 +39,7 @@ def omni_flag_refused(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("omni-stage-key", versions=deploy.DEPLOY_FILES, source=OWNERS)
+@rule("omni-stage-key", versions=deploy.DEPLOY_FILES, source=OWNERS, met_in="config")
 def omni_stage_key(launch: Launch) -> Iterator[Report]:
     """A stage's key must be one that the engine uses. 0.30 stops at any other; earlier releases drop it."""
     if not deploy.stage_names(launch) or deploy.is_legacy(launch):

@@ -24,7 +24,7 @@ ELSEWHERE = ("data_parallel_size_local", "nnodes")
 SHARED_DEVICE = {"talker": 0.25, "code2wav": 0.1}
 LAST_SHARE = 0.95
 
-rule = Topic(topic="vLLM-Omni: stages", kind="mirror", backends=("vllm-omni",))
+rule = Topic(topic="vLLM-Omni: stages", kind="mirror", backends=("vllm-omni",), met_in="later")
 
 
 def _listed(devices: tuple[int, ...]) -> str:
