@@ -51,9 +51,7 @@ def test_any_other_model_is_above_its_lower_bound(kind, tmp_path):
 def test_a_diffusion_transformer_is_within_3_percent_and_never_below(name):
     diffusers = pytest.importorskip("diffusers")
     config = json.loads((TABLES / "models" / f"{name}.json").read_text())
-    width = config["num_attention_heads"] * config["attention_head_dim"]
-    extra = {"caption_projection_dim": width} if name.startswith("sd3") else {}
-    truth = gib_of(lambda: getattr(diffusers, config["_class_name"]).from_config(config | extra))
+    truth = gib_of(lambda: getattr(diffusers, config["_class_name"]).from_config(config))
     assert 0.97 * truth <= diffusion_shape(config, {}).weights_gib["transformer"] <= 1.005 * truth
 
 

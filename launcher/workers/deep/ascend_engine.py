@@ -24,14 +24,17 @@ def examine(question: Question, trial: Trial) -> None:
     if not question.format_is_sure:
         _count_the_format_as_a_guess()
     config = vllm_engine.examine_config(question, trial)
-    starts = (vllm_ranks.by_worker, partial(_without_runner, _patched_worker(config)))
-    vllm_ranks.examine(config, question, trial, starts)
+    vllm_ranks.examine(config, question, trial, starts_for(config))
     if question.format_is_sure:
         return
     trial.weights, trial.drafts = {}, {}
     trial.left_out.append(f"the size of the weights and their kernels: {NO_FORMAT}")
     if trial.failure:  # of a rank: one of the config was raised
         trial.failure = _doubted(trial.failure, NO_FORMAT)
+
+
+def starts_for(config: Any) -> tuple[vllm_ranks.Start, ...]:
+    return vllm_ranks.by_worker, partial(_without_runner, _patched_worker(config))
 
 
 def _doubted(failure: Failure, why: str) -> Failure:

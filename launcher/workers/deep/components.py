@@ -36,8 +36,8 @@ class Headers:
     def __init__(self, file: str, *args: object, **kwargs: object) -> None:
         with _open(file, framework="numpy") as opened:
             self.slices = {name: _Slice(opened.get_slice(name)) for name in opened.keys()}  # noqa: SIM118
-            self.metadata = partial(dict, opened.metadata() or {})
-        self.keys = self.offset_keys = partial(list, self.slices)
+            self.metadata = (opened.metadata() or {}).copy
+        self.keys = self.offset_keys = lambda: list(self.slices)
         self.get_slice = self.slices.__getitem__
 
     def __enter__(self) -> Headers:

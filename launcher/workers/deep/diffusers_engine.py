@@ -112,7 +112,7 @@ def _from_configs(job: Job, trial: Trial) -> dict[str, Any]:
 
     from deep import components
 
-    folder, parts, absent = Path(job.model), {}, []
+    folder, parts, absent = Path(job.model), dict[str, Any](), []
     listed = folder / "model_index.json"
     index = json.loads(listed.read_text(encoding="utf-8-sig")) if listed.is_file() else {}
     for name, (kind, *_) in families.pipeline_class(job.family)._get_signature_types().items():

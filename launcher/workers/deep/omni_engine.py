@@ -82,7 +82,7 @@ def examine(question: Question, trial: Trial) -> None:
 def _language_stage(config: Any, question: Question, trial: Trial) -> None:
     vllm_tokenizer.examine(config, trial)
     # Ascend's layers are swapped in by its worker, so a model that is built alone would be another.
-    starts = (vllm_ranks.by_worker, ascend_engine.without_runner) * (question.device["platform"] == "npu")
+    starts = ascend_engine.starts_for(config) if question.device["platform"] == "npu" else ()
     vllm_ranks.examine(config, question, trial, starts)
 
 
