@@ -80,6 +80,8 @@ def _value(chance, name, known):
         return chance.choice([*near, *near, 0, 1, 2, 4, 16, 256, 4096])
     if known["type"] == "float":
         return chance.choice([0.0, 0.1, 0.5, 0.9, 1.0, 2.0])
+    if isinstance(default, list):
+        return json.dumps(default)
     if ADDRESS.search(name):
         return "127.0.0.1"
     if known["type"] == "str":

@@ -81,11 +81,13 @@ MODEL_TYPES = sorted({model_type for kind in DEFAULTS.values() for model_type in
 # Where a default is not that of any published model, and would not build.
 MENDED = {
     "deepseek_v2": {"num_experts_per_tok": 6, "n_group": 1, "topk_group": 1, "moe_intermediate_size": 1408},
-    "minimax_m2": {"rotary_dim": 64},
+    "minimax_m2": {"rotary_dim": 64, "scoring_func": "sigmoid"},
     "gemma4_text": {
         "layer_types": ["sliding_attention", "full_attention"] * 2,
         "per_layer_config": {"1": {"head_dim": 512}, "3": {"head_dim": 512}},
     },
+    "lfm2": {"block_dim": 2560, "conv_dim": 2560, "layer_types": ["conv", "full_attention"] * 2},
+    "glm4_moe_lite": {"first_k_dense_replace": 1},
     "glm4_moe": {"head_dim": 128},
 }
 

@@ -43,12 +43,12 @@ def described(kind, default):
         if typing.get_origin(one) is typing.Literal:
             choices += typing.get_args(one)
         elif isinstance(one, type) and issubclass(one, enum.Enum):
-            choices += [member.name for member in one]
+            choices += [member.value if isinstance(member, int) else member.name for member in one]
         elif one is bool:
             choices += [True, False]
         elif one in (int, float, str):
             plain = plain or one.__name__
-    default = default if isinstance(default, (int, float, str)) else None
+    default = default if isinstance(default, (int, float, str, list)) else None
     return {"choices": [one for one in choices if one is not None], "type": plain, "default": default}
 
 

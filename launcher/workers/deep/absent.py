@@ -5,7 +5,9 @@ They come in only for a second try, once a first has failed for lack of one.
 
 from __future__ import annotations
 
+import re
 import sys
+from collections.abc import Iterator
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
@@ -25,7 +27,7 @@ def allow(*packages: str) -> None:
 def blamed_for(failure: Failure | None) -> str:
     """The absent package that a doubted failure names, if any."""
     said = f"{failure.doubt} {failure.message}".lower() if failure and failure.doubt else ""
-    return next((name for name in _packages if f"'{name}" in said or f"{name} is not" in said), "")
+    return next((name for name in _packages if re.search(rf"(^|named '){name}\b", said)), "")
 
 
 def stand_in() -> None:
@@ -49,6 +51,10 @@ class Anything:
         return self
 
     __call__ = __getitem__ = __or__ = __ror__ = __mul__ = __rmul__ = __floordiv__ = __rfloordiv__ = _used
+
+    def __iter__(self) -> Iterator[Anything]:
+        self._used()
+        return iter(())
 
     def __mro_entries__(self, bases: object) -> tuple[type, ...]:
         return ()

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import linecache
 import logging
+import re
 import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, TypeGuard
 
 from deep import guesses
 
@@ -20,6 +21,7 @@ MAX_MESSAGE = 1000
 OF_THE_MACHINE = (guesses.PretenceError, ImportError, OSError, MemoryError, RecursionError)
 # Code that runs otherwise without a device: ours, and the layers under the engine.
 UNDER_THE_ENGINE = ("deep", "torch", "torch_npu", "triton", "unittest")
+IMPORT_ERROR = re.compile(r"No module named '[\w.]+'")
 Place = tuple[FrameType, int]
 
 _logged: list[BaseException] = []
@@ -40,6 +42,7 @@ class Failure:
     file: str = ""  # the whole path of `where`
     deliberate: bool = False  # the engine raised or asserted it, as against ran into it
     doubt: str = ""  # why the pretence may be the cause
+    lacks_a_key: bool = False  # the engine read from the model's config what that does not have
 
     @property
     def is_sure(self) -> bool:
@@ -76,6 +79,7 @@ def failure_of(error: BaseException) -> Failure:
         file,
         isinstance(statement, ast.Raise | ast.Assert) or _is_pydantic(shown) or module == "enum",
         next(filter(None, map(_doubt, chain)), "") or _doubt_from_the_log(chain),
+        isinstance(shown, AttributeError) and hasattr(type(getattr(shown, "obj", None)), "model_type"),
     )
 
 
@@ -117,12 +121,18 @@ def _package(frame: FrameType) -> str:
 def _deepest(error: BaseException) -> Place:
     """The last frame of interest to a user, which is not pydantic's."""
     places = list(traceback.walk_tb(error.__traceback__)) or [(sys._getframe(), 0)]
+    # A failed import ends in the watcher of imports.
+    ours = [n for n, (frame, _) in enumerate(places) if frame.f_code.co_name == "watched_load"]
+    if ours and isinstance(error, ModuleNotFoundError):
+        places = places[: ours[-1]] or places
     return next((place for place in reversed(places) if _package(place[0]) != "pydantic"), places[-1])
 
 
 def _doubt(error: BaseException) -> str:
     if isinstance(error, OF_THE_MACHINE):
         return " ".join(str(error).split())[:300] or type(error).__name__
+    if quoted := IMPORT_ERROR.search(str(error)):  # one that was caught earlier, and is only quoted
+        return quoted[0]
     if _is_pydantic(error):  # it judges only the values given, or wraps the next error of the chain
         return ""
     frame, _ = _deepest(error)
@@ -180,12 +190,14 @@ def _deciding_lines(frame: FrameType, line: int) -> tuple[set[int], set[str]]:
     functions = [n for n in _holders(frame, line) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
     lines, wanted = {line}, set[str]()
     body = functions[-1].body if functions else []
-    # To call a method of what the function imported, such as the platform, does not change that.
+    # To call a method of what was imported, such as the platform, does not change that.
     imported = {n.asname or n.name for one in body for n in ast.walk(one) if isinstance(n, ast.alias)}
+    imported |= {name for name, one in frame.f_globals.items() if not isinstance(one, list | dict | set)}
+    imported -= {name.id for one in body for name in ast.walk(one) if _is_set(name)}
     for statement in reversed(list(_leading_to(line, body))):
         nodes = list(ast.walk(statement))
         names = [node for node in nodes if isinstance(node, ast.Name)]
-        sets = {name.id for name in names if isinstance(name.ctx, ast.Store)} | _filled(nodes) - imported
+        sets = {name.id for name in names if _is_set(name)} | _filled(nodes) - imported
         if isinstance(statement, ast.Expr):  # a call such as `_lazy_init()` may have left a global unset
             sets |= {name for name in wanted if frame.f_globals.get(name, "") is None}
         is_on_the_way = isinstance(statement, ast.expr) or line in _lines(statement)
@@ -193,6 +205,10 @@ def _deciding_lines(frame: FrameType, line: int) -> tuple[set[int], set[str]]:
             lines.update(_lines(statement))
             wanted |= {name.id for name in names} - {"self", "cls", "logger"}
     return lines, wanted
+
+
+def _is_set(node: ast.AST) -> TypeGuard[ast.Name]:
+    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
 
 
 def _leading_to(line: int, block: list[ast.stmt]) -> Iterator[ast.stmt | ast.expr]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -51,6 +52,18 @@ def guess(what: str) -> None:
         lines[frame] = frame.f_lineno
         frame = frame.f_back
     made.append(Guess(what, lines))
+
+
+def sure_if_found(look: Callable[[], bool]) -> Callable[[], bool]:
+    """For a search of several places: once it succeeds, what it did not find on the way is no guess."""
+
+    def search() -> bool:
+        before = len(made)
+        if found := look():
+            del made[before:]
+        return found
+
+    return search
 
 
 class Unknown:
@@ -116,6 +129,22 @@ def watch() -> None:
     ctypes.CDLL.__init__ = watched_library  # type: ignore[assignment]
     shutil.which = watched_which  # type: ignore[assignment]
     functools.lru_cache = watched_cache
+
+
+def watch_files_of(model: str) -> None:
+    """For a model of which only some files are here: one that is not found may be among the rest."""
+    stat = os.stat
+
+    def watched_stat(path: Any, **options: Any) -> os.stat_result:
+        try:
+            return stat(path, **options)
+        except FileNotFoundError:
+            folder, name = os.path.split(path)
+            if folder == model:
+                guess(f"the model's {name} is not on this machine")
+            raise
+
+    os.stat = watched_stat
 
 
 def _recalling(function: Callable[..., Any], cache: Callable[..., Any]) -> Callable[..., Any]:

@@ -33,8 +33,9 @@ def answer(examiner: Examiner, question: Question, before_each: Callable[[], Non
         shutil.rmtree(scratch, ignore_errors=True)
         if not lacking and (lacking := absent.blamed_for(trial.failure)):
             second = tried(one, lacking)
-            if second.failure is None or second.failure.is_sure:
-                return second
+            if second.failure and not (second.failure.deliberate or second.failure.doubt):
+                second.failure = replace(second.failure, doubt=f"{lacking} is absent, which may be the cause")
+            return second
         if trial.failure:
             said = trial.failure.message.replace(str(_stand_in(one, scratch)), one.model)
             trial.failure = replace(trial.failure, message=said)
@@ -75,7 +76,9 @@ def _doubt(
     failure: Failure, trial: Trial, question: Question, plain: Callable[[], Trial], small: Callable[[], Trial]
 ) -> str:
     """`plain` launches the same model with no other flag, and `small` a model that always works."""
-    if not (failure.deliberate and question.shape_is_sure):
+    # With the model's whole folder at hand, no absent file can be what would have given the key.
+    is_the_configs = failure.lacks_a_key and question.has_weights
+    if not ((failure.deliberate or is_the_configs) and question.shape_is_sure):
         # Without the model's files, a plain launch may stop in the same step, but after this one did.
         elsewhere = (other := plain().failure) is not None and other.where != failure.where
         is_its_own = failure.deliberate and elsewhere and plain().passed == trial.passed

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from unittest import mock
 
-from deep import absent, cuda, kernels
+from deep import absent, cuda, guesses, kernels
 
 # Kernels that only say what a compute capability supports, as in csrc/quantization of vLLM's releases.
 LOWEST_CAPABILITY = {
@@ -37,6 +37,10 @@ def pretend() -> None:
     # vLLM turns Triton off where it finds no driver, unless no device is visible.
     with mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""), suppress(ImportError):
         import vllm.triton_utils  # noqa: F401
+    with suppress(ImportError, AttributeError):  # it looks for a package of that name before its own copy
+        from vllm.utils import import_utils
+
+        import_utils.has_deep_gemm = guesses.sure_if_found(import_utils.has_deep_gemm)
     with suppress(ImportError):  # some releases open the CUDA runtime as their allocator is imported
         from vllm.distributed.device_communicators.cuda_wrapper import CudaRTLibrary
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from deep import vllm_groups, vllm_weights
+from deep import guesses, vllm_groups, vllm_weights
 from deep.meta import OnMeta
 from deep.trial import Question, Trial, in_fork
 
@@ -47,6 +47,8 @@ def _start(start: Start, config: Any, rank: int, question: Question, trial: Tria
     vllm_groups.pretend(config)
     config.kv_events_config = None  # it would open a port
     _start_no_connector()
+    if not question.has_weights:
+        guesses.watch_files_of(question.model)
     vllm_weights.pretend(config, question, trial)
     start(config, rank, question, trial)
 
