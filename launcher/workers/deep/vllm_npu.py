@@ -18,6 +18,7 @@ BUILDS = {
     "A3": {"__device_type__": "A3", "__soc_version__": "ASCEND910_9391"},
     "A5": {"__device_type__": "A5", "__soc_version__": "ASCEND950"},
 }
+TYPES_BY_CHIP = {"A2": "_910B", "A3": "_910_93", "A5": "_910_95"}  # as 0.12 names them
 KERNEL_SHAPES = "vllm_ascend.meta_registration"
 CUDA_ALLOCATOR = "vllm.cumem_allocator"
 
@@ -45,6 +46,8 @@ def _pretend_build() -> None:
     with suppress(ImportError):
         built = vars(import_module("vllm_ascend._build_info"))
         wanted = BUILDS.get(series, {})
+        if built.get("__device_type__") in TYPES_BY_CHIP.values() and series in TYPES_BY_CHIP:
+            wanted = wanted | {"__device_type__": TYPES_BY_CHIP[series]}
         if (own := built.get("__device_type__")) and own != wanted.get("__device_type__", own):
             why = f"this one is built for {own.lstrip('_')} chips, and would not start on {series} ones"
             left_out.append(f"the plugin's build: {why}")
