@@ -29,6 +29,7 @@ MAY_SAVE = re.compile(
 SIZE_FLAGS = ("max-model-len", "cpu-offload-gb", "kv-cache-memory-bytes")
 SAMPLER_BYTES = 32  # for each logit: sorting makes several 32- and 64-bit copies
 CERTAIN_WORKING_SHARE = 0.2
+CERTAIN_BUILT_SHARE = 0.98  # --deep counts the weights before they are packed, which can free a little
 
 
 def language_memory(launch: Launch) -> Memory | None:
@@ -138,7 +139,8 @@ def _resident(engine: Engine) -> dict[str, Size]:
     moved = engine.number("cpu-offload-gb") or 0
     if built := _built_gib(engine):  # the formulas then only share it out
         share = max(0, built - moved) / (likely or 1)
-        return {name: Size(size.likely * share, size.likely * share) for name, size in weights.items()}
+        certain = share * CERTAIN_BUILT_SHARE
+        return {name: Size(size.likely * share, size.likely * certain) for name, size in weights.items()}
     kept = Size(max(0, likely - moved) / (likely or 1), max(0, floor - moved) / (least or 1))
     return {name: Size(size.likely * kept.likely, size.least * kept.least) for name, size in weights.items()}
 
