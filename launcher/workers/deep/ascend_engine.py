@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
@@ -15,6 +16,7 @@ from deep.meta import OnMeta
 from deep.trial import Question, Trial
 
 NO_FORMAT = "the files that say how the checkpoint is quantised are not on this machine"
+BARE_ASSERT = "AssertionError: assert "  # blame quotes the line of one that has no message
 
 prepare, control = vllm_engine.prepare, vllm_engine.control
 
@@ -25,6 +27,9 @@ def examine(question: Question, trial: Trial) -> None:
         _count_the_format_as_a_guess()
     config = vllm_engine.examine_config(question, trial)
     vllm_ranks.examine(config, question, trial, starts_for(config))
+    if trial.failure and question.model_files and trial.failure.message.startswith(BARE_ASSERT):
+        # A config that came alone may be abridged, so this counts only if a plain launch gets past it.
+        trial.failure = replace(trial.failure, deliberate=False)
     if question.format_is_sure:
         return
     trial.weights, trial.drafts = {}, {}
@@ -71,6 +76,10 @@ def _without_runner(kind: Any, config: Any, rank: int, question: Question, trial
     with OnMeta("npu"), set_current_vllm_config(config):
         worker = kind(vllm_config=config, local_rank=0, rank=rank, distributed_init_method="env://")
         worker._init_worker_distributed_environment()
+        with suppress(ImportError, TypeError):  # the runner sizes the experts' buffers
+            from vllm_ascend.ascend_forward_context import set_mc2_tokens_capacity
+
+            set_mc2_tokens_capacity(config, config.scheduler_config.max_num_seqs, 1)
         try:
             vllm_ranks.attach(get_model(vllm_config=config), config, trial)
         except Exception as error:
