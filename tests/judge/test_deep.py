@@ -218,6 +218,20 @@ def test_a_pasted_command_goes_word_for_word_and_chooses_no_code(toy_engine, sta
     assert toy_engine()[-2:] == ["driver sees ''", "variables None 1"]
 
 
+def test_relative_paths_are_read_and_nothing_is_written_beside_them(
+    toy_engine, stand_in, tmp_path, monkeypatch
+):
+    (here := tmp_path / "work" / "sub").mkdir(parents=True)
+    (here / "near.txt").write_text("near")
+    (here.parent / "far.txt").write_text("far")
+    monkeypatch.chdir(here)
+    toy_engine("files@--chat-template")
+    command = "vllm serve HuggingFaceTB/SmolLM2-135M --chat-template ./near.txt --ssl-ca-certs ../far.txt"
+    api.check(command, *H100, stand_in, deep=True)
+    assert toy_engine(starting="read") == ["read ['near', 'far']"]
+    assert [path.name for path in here.iterdir()] == ["near.txt"]
+
+
 @pytest.mark.parametrize(("device", "verdict"), [((), "warn"), (("platform.device=H100",), "reject")])
 def test_a_refusal_that_rests_on_an_assumed_device_only_warns(toy_engine, stand_in, device, verdict):
     toy_engine("old-chip@--seed")

@@ -75,7 +75,8 @@ def model_folder(launch: Launch) -> Path | None:
         return local_path(path).absolute()
     if spec.model.config:
         folder = given.parent if given.name in CONFIGS else given
-        return folder.absolute() if is_folder(folder) else None
+        lacks_code = "auto_map" in (launch.model.config or {}) and not any(folder.glob("*.py"))
+        return folder.absolute() if is_folder(folder) and not lacks_code else None
     if not hub.is_hub_id(path):
         return None
     env, revision = os.environ | spec.env, str(launch.args.get("revision") or "main")

@@ -14,7 +14,7 @@ from launcher.core.engine_check import EngineCheck, Question
 from launcher.core.files import write_atomically
 from launcher.core.secrets import child_env, is_secret, scrub
 from launcher.core.tables import WORKERS
-from launcher.facts.deep.worker import NoAnswerError, put
+from launcher.facts.deep.worker import NoAnswerError, located, put
 
 # Of the caller's own variables, those that an engine may read.
 ENGINE_VARIABLES = re.compile(r"(VLLM|HF|TRANSFORMERS|DIFFUSERS|PYTHON|(PY)?TORCH|CUDA|ASCEND|[NH]CCL|LD)")
@@ -66,9 +66,9 @@ def _key(python: str, question: Question, model_config: object) -> str:
     }
     # Paths stand alone, after a name and =, or in JSON.
     parts = {part for word in question.words for part in (word, *re.split(r'[="]', word)) if part}
-    named = {part: stamp for part in parts if (stamp := _contents(os.path.join(question.folder, part)))}  # noqa: PTH118
+    named = {part: stamp for part in parts if (stamp := _contents(str(Path(question.folder, part))))}
     asked = replace(question, env=env, folder="")
-    everything = (os.path.abspath(python), asked, named, model_config, _contents(str(WORKERS / "deep")))  # noqa: PTH100
+    everything = (located(python), asked, named, model_config, _contents(str(WORKERS)))
     return hashlib.sha256(msgspec.json.encode(everything, order="sorted")).hexdigest()
 
 

@@ -31,10 +31,11 @@ class Worker:
         self.scratch = Path(tempfile.mkdtemp(prefix="launch-deep-"))
         with (self.scratch / "log").open("wb") as log:
             self.process = subprocess.Popen(
-                [python, str(WORKERS / "run_deep.py"), str(self.scratch)],
+                [located(python), str(WORKERS / "run_deep.py"), str(self.scratch)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
+                cwd=self.scratch,
                 env=child_env(question.env),
                 start_new_session=True,
             )
@@ -65,6 +66,11 @@ class Worker:
             with suppress(OSError), Path(kept).open("a", encoding="utf-8") as log:
                 log.write(self._log())
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def located(python: str) -> str:
+    """Not resolved, since a link is what puts an interpreter in its environment."""
+    return str(Path(shutil.which(python) or python).absolute())
 
 
 def _served(python: str, question: Question) -> tuple[object, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -12,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from deep import absent, sealed
+from deep import absent
 from deep.blame import Failure
+from deep.staging import staged, stand_in
 from deep.trial import Examiner, Question, Trial, in_fork
 
 _controls: dict[str, Trial] = {}
@@ -25,7 +25,7 @@ def answer(examiner: Examiner, question: Question, before_each: Callable[[], Non
             if lacking:
                 absent.stand_in()
                 trial.left_out.append(f"the kernels of {lacking}: it is not installed, and a launch needs it")
-            examiner.examine(_staged(one, scratch), trial)
+            examiner.examine(staged(one, scratch), trial)
 
         before_each()
         scratch = Path(tempfile.mkdtemp())
@@ -37,7 +37,7 @@ def answer(examiner: Examiner, question: Question, before_each: Callable[[], Non
                 second.failure = replace(second.failure, doubt=f"{lacking} is absent, which may be the cause")
             return second
         if trial.failure:
-            said = trial.failure.message.replace(str(_stand_in(one, scratch)), one.model)
+            said = trial.failure.message.replace(str(stand_in(one, scratch)), one.model)
             trial.failure = replace(trial.failure, message=said)
         return trial
 
@@ -95,30 +95,3 @@ def _doubt(
 
 def _gets_further(control: Trial, trial: Trial) -> bool:
     return control.failure is None or len(control.passed) > len(trial.passed)
-
-
-def _stand_in(question: Question, scratch: Path) -> Path:
-    return scratch / "model" / (Path(question.model).name.strip(".") or "model")
-
-
-def _staged(question: Question, scratch: Path) -> Question:
-    """In the fork: enter the launch's environment, and write the files that stand in for its own."""
-    sealed.enter(question.env)
-    folder = _stand_in(question, scratch)
-    written = {scratch / "run" / name: text for name, text in question.files.items()}
-    written |= {folder / name: text for name, text in question.model_files.items()}
-    for path, text in written.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    os.chdir(scratch / "run" if question.files else question.folder)
-    if not question.model_files:
-        return question
-    words = [_with_model(word, question.model, str(folder)) for word in question.words]
-    return replace(question, model=str(folder), words=words)
-
-
-def _with_model(word: str, old: str, new: str) -> str:
-    flag, equals, value = word.partition("=")
-    if word == old or (word.startswith("-") and value == old):
-        return f"{flag}={new}" if equals and word != old else new
-    return word.replace(json.dumps(old), json.dumps(new))

@@ -98,6 +98,9 @@ def fail(fault, question):
     elif fault == "hang":
         note(f"pids {os.getppid()} {os.getpid()} {subprocess.Popen(['sleep', '600']).pid}")
         time.sleep(600)
+    elif fault == "files":
+        note(f"read {[Path(word).read_text() for word in question.words if word.endswith('.txt')]}")
+        Path("left-behind").touch()
     elif fault == "look":
         with socket.socket() as server:
             server.bind(("127.0.0.1", int(question.words[question.words.index("--port") + 1])))
