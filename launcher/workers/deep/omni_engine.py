@@ -30,10 +30,11 @@ class PlannedError(Exception):
 
 def prepare(question: Question) -> None:
     vllm_engine.prepare(question)
-    from vllm_omni.platforms import current_omni_platform
+    with suppress(ImportError):  # early releases have no platforms of their own
+        from vllm_omni.platforms import current_omni_platform
 
-    if (found := current_omni_platform.device_type) != question.device["platform"]:
-        raise PretenceError(f"vLLM-Omni takes the device for {found or 'none'}")
+        if (found := current_omni_platform.device_type) != question.device["platform"]:
+            raise PretenceError(f"vLLM-Omni takes the device for {found or 'none'}")
     with suppress(ImportError):
         import_module("vllm_omni.entrypoints.cli.serve")
     # It would fetch the whole repository, and wait for other servers to let go of their devices.
