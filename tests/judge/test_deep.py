@@ -218,9 +218,7 @@ def test_a_pasted_command_goes_word_for_word_and_chooses_no_code(toy_engine, sta
     assert toy_engine()[-2:] == ["driver sees ''", "variables None 1"]
 
 
-def test_relative_paths_are_read_and_nothing_is_written_beside_them(
-    toy_engine, stand_in, tmp_path, monkeypatch
-):
+def test_relative_paths_are_read_and_nothing_is_written(toy_engine, stand_in, tmp_path, monkeypatch):
     (here := tmp_path / "work" / "sub").mkdir(parents=True)
     (here / "near.txt").write_text("near")
     (here.parent / "far.txt").write_text("far")
