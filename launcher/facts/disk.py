@@ -5,7 +5,7 @@ from pathlib import Path
 
 from launcher.core.command import UNKNOWN
 from launcher.core.launch import Launch
-from launcher.facts.folders import is_folder, local_path
+from launcher.facts.folders import exists, is_folder, local_path
 
 
 def located(launch: Launch, text: str) -> Path | None:
@@ -55,5 +55,8 @@ def would_be_here(launch: Launch, text: str) -> bool:
         return bool(model and (not relative or model.is_relative_to(local_path(pasted.folder or ""))))
     parent = Path(os.path.normpath(local_path(text))).parent
     # Every machine has a /data or a /workspace, but not the same folders in it.
-    known_place = relative or (len(parent.parts) > 2 and is_folder(parent))
-    return is_for_this_machine(launch) or bool(model) or (known_place and not launch.model.absent)
+    place = Path.cwd() if parent.is_relative_to(Path.cwd()) else parent  # relative paths are absolute by now
+    known_place = len(place.parts) > 2 and is_folder(place)
+    has_its_engine = bool(launch.spec.engine.python and exists(Path(launch.spec.engine.python)))
+    is_likely_here = (relative or known_place or has_its_engine) and not launch.model.absent
+    return is_for_this_machine(launch) or bool(model) or is_likely_here
