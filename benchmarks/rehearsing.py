@@ -33,11 +33,9 @@ EXPERTS = {
     "num_experts_per_tok": 2,
     "moe_intermediate_size": 128,
 }
-NGRAM = "+engine.args.speculative-config={method:ngram,num_speculative_tokens:3,prompt_lookup_max:3}"
 BF16 = "engine.dtype=bfloat16"
 LAUNCHES = [
     ("experts", f"parallel.tp=2 {BF16}"),
-    ("smollm2", f"{BF16} {NGRAM}"),
     ("smollm2", f"parallel.pp=2 {BF16}"),
     ("seeded", "parallel.tp=2"),
     ("seeded", "parallel.pp=2"),
@@ -47,6 +45,7 @@ LAUNCHES = [
     ("seeded", f"{BF16} +engine.args.max-num-batched-tokens=256"),
     ("seeded", "engine.dtype=float16"),
     ("seeded", ""),
+    ("seeded", f"{BF16} +engine.args.kv-cache-dtype=fp8"),  # it needs AVX-512
 ]
 
 smollm2 = Path(

@@ -114,9 +114,12 @@ def checkpoint_layout(config: Any) -> Mapping[str, torch.Tensor]:
         if first_name.setdefault(id(tensor), name) == name
     }
     try:
+        from transformers.conversion_mapping import get_model_conversion_mapping
         from transformers.core_model_loading import revert_weight_conversion
     except ImportError:  # before version 5, the names in memory are mostly those on disk
         return tensors
+    if hasattr(config, "vision_config"):  # published towers have a prefix that a new model is saved without
+        model._weight_conversions = get_model_conversion_mapping(model, add_legacy=False) or None
     return revert_weight_conversion(model, tensors)
 
 
