@@ -45,7 +45,7 @@ def pretend() -> None:
         raise PretenceError("torch_npu was imported as Python started, and would reach the real devices")
     sys.meta_path.insert(0, _Replaced([*OF_CANN, *filter(PathFinder.find_spec, OPTIONAL.split())]))
     device = import_module("torch_npu.npu")
-    answers = {"get_soc_version": soc_version, "get_device_properties": _properties}
+    answers: dict[str, Any] = {"get_soc_version": soc_version, "get_device_properties": _properties}
     answers |= {"is_bf16_supported": lambda: accelerator.fact("series") != "310P"}
     answers |= {"get_amp_supported_dtype": lambda: [torch.float16, torch.bfloat16]}
     accelerator.pretend(device, count, answers | {"_is_in_bad_fork": lambda: False})

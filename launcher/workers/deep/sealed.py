@@ -112,7 +112,7 @@ def _have_ample_memory() -> None:
 
         ample = psutil.virtual_memory()._replace(total=HOST_BYTES, available=HOST_BYTES)
 
-        def virtual_memory() -> object:
+        def virtual_memory() -> Any:
             guess("it asked how much memory the host has")
             return ample
 
@@ -130,7 +130,7 @@ def _start_no_compiler() -> None:
         guess(f"it asked this machine's {command.partition(' ')[0]}")
         start(self, args, *rest, **options)
 
-    subprocess.Popen.__init__ = start_unless_compiler  # type: ignore[assignment]
+    subprocess.Popen.__init__ = start_unless_compiler  # type: ignore[method-assign]
 
 
 def _fetch_no_weights() -> None:
@@ -145,10 +145,10 @@ def _fetch_no_weights() -> None:
             refusing(f"the weights in {filename}")()
         return download(repo_id, filename, **options)
 
-    def validate_and_note(repo_id: str) -> None:
+    def validate_and_note(repo_id: Any) -> None:
         if not Path(str(repo_id)).is_dir():
             guess(f"it looked for {repo_id} on the hub")
         validate(repo_id)
 
-    file_download.hf_hub_download = download_small  # type: ignore[assignment]
+    file_download.hf_hub_download = download_small
     _validators.validate_repo_id = validate_and_note

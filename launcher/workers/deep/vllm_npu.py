@@ -31,8 +31,7 @@ def pretend() -> None:
     kernels.pretend("vllm_ascend")  # vLLM itself has none on Ascend
     # These tell torch about the kernels, and it takes only real ones.
     sys.modules[KERNEL_SHAPES] = ModuleType(KERNEL_SHAPES)
-    with suppress(ImportError):
-        import_module("torch._higher_order_ops.effects")._register_effectful_op = lambda *args: None
+    _turn_off("torch._higher_order_ops.effects", "_register_effectful_op")
     absent.allow("mooncake", "memfabric_hybrid", "memcache_hybrid")
     import_module("torchair.fx_summary")  # 0.18 reloads it
     _pretend_build()
@@ -68,10 +67,13 @@ def _pretend_triton() -> None:
 
 def _keep_out_of_home() -> None:
     """The plugin writes a log and a profiler's settings under the user's home."""
+    _turn_off("vllm_ascend.logger", "_setup_file_logging")
+    _turn_off("vllm_ascend.profiling_config", "generate_service_profiling_config")
+
+
+def _turn_off(module: str, function: str) -> None:
     with suppress(ImportError):
-        import_module("vllm_ascend.logger")._setup_file_logging = lambda *args, **kwargs: None
-    with suppress(ImportError):
-        import_module("vllm_ascend.profiling_config").generate_service_profiling_config = lambda: None
+        setattr(import_module(module), function, lambda *args, **kwargs: None)
 
 
 def _do_without_cuda() -> None:
