@@ -83,6 +83,7 @@ def pretend(device):
     from vllm.utils import import_utils
 
     class Platform(cuda.NonNvmlCudaPlatform):
+        is_cumem_allocator_available = classmethod(lambda _: True)
         device_count = classmethod(lambda _: device["count"])
         get_device_name = classmethod(lambda _, device_id=0: f"NVIDIA {device['name']}")
 

@@ -143,8 +143,8 @@ def test_each_question_meets_its_own_device(check, tmp_path):
 
 def test_a_package_that_this_install_lacks_is_no_refusal(check, tmp_path):
     run = check(f"{saved(tmp_path, LLAMA)} --attention-backend FLASHINFER")
-    assert (run.engine_check.status, errors(run)) == ("inconclusive", {})
-    assert "flashinfer" in run.engine_check.note
+    assert (run.engine_check.status, errors(run)) == ("passed", {})
+    assert any("flashinfer" in line for line in run.engine_check.left_out)
 
 
 @pytest.mark.parametrize("trusted", [False, True])

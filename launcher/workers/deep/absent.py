@@ -52,6 +52,16 @@ class Anything:
 
     __call__ = __getitem__ = __or__ = __ror__ = __mul__ = __rmul__ = __floordiv__ = __rfloordiv__ = _used
 
+    def __index__(self) -> int:
+        """As the size of a buffer."""
+        self._used()
+        return 1
+
+    def __lt__(self, other: object) -> bool:
+        return not self._used()
+
+    __gt__ = __le__ = __ge__ = __lt__
+
     def __iter__(self) -> Iterator[Anything]:
         self._used()
         return iter(())

@@ -24,7 +24,7 @@ UNDER_THE_ENGINE = ("deep", "torch", "torch_npu", "triton", "unittest")
 IMPORT_ERROR = re.compile(r"No module named '[\w.]+'")
 Place = tuple[FrameType, int]
 
-_logged: list[BaseException] = []
+_logged: dict[BaseException, str] = {}  # each with the module that logged it
 
 
 class RefusedError(Exception):
@@ -53,12 +53,13 @@ class Failure:
 
 
 def watch_the_log() -> None:
-    """An engine may log an error and go on, only to fail later for want of what it was doing."""
+    """A module may log an error and go on, only to fail later for want of what it was doing."""
     log = logging.Logger.exception
 
-    def note(*args: Any, **kwargs: Any) -> None:
-        _logged.extend(filter(None, [sys.exc_info()[1]]))
-        log(*args, **kwargs)
+    def note(self: logging.Logger, *args: Any, **kwargs: Any) -> None:
+        if error := sys.exc_info()[1]:
+            _logged[error] = self.name
+        log(self, *args, **kwargs)
 
     logging.Logger.exception = note  # type: ignore[method-assign]
 
@@ -78,18 +79,20 @@ def failure_of(error: BaseException) -> Failure:
         f"{_short(file)}:{line}, in {frame.f_code.co_name}",
         file,
         isinstance(statement, ast.Raise | ast.Assert) or _is_pydantic(shown) or module == "enum",
-        next(filter(None, map(_doubt, chain)), "") or _doubt_from_the_log(chain),
+        next(filter(None, map(_doubt, chain)), "") or _doubt_from_the_log(chain, module),
         isinstance(shown, AttributeError) and hasattr(type(getattr(shown, "obj", None)), "model_type"),
     )
 
 
 def forget_logged(error: BaseException) -> None:
     """For one that an examiner raised to stop the engine."""
-    _logged[:] = [logged for logged in _logged if error not in _chain(logged)]
+    for logged in [one for one in _logged if error in _chain(one)]:
+        del _logged[logged]
 
 
-def _doubt_from_the_log(chain: list[BaseException]) -> str:
-    earlier = (error for logged in _logged if logged not in chain for error in _chain(logged))
+def _doubt_from_the_log(chain: list[BaseException], module: str) -> str:
+    own = [logged for logged, logger in _logged.items() if logger == module and logged not in chain]
+    earlier = (error for logged in own for error in _chain(logged))
     return next(filter(None, map(_doubt, earlier)), "")
 
 
