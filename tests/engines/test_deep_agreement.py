@@ -44,9 +44,9 @@ def test_seeded_launches_agree_with_the_reference(store):
         assert tally.difference(reference, product) is None, (launch.name, launch.flags, reference, product)
 
 
-@pytest.mark.parametrize(("model", "device"), [("glm4_moe", "H200"), ("minimax_m2", "B200")])
-def test_a_layer_that_imports_an_absent_kernel_package_is_built(ask, model, device):
-    answer = ask(model, device)
+@pytest.mark.parametrize(("model", "device", "tp"), [("glm4_moe", "H200", 1), ("minimax_m2", "B200", 4)])
+def test_a_layer_that_imports_an_absent_kernel_package_is_built(ask, model, device, tp):
+    answer = ask(model, device, f"-tp {tp}", quantization_config=models.QUANTISED["fp8-block"])
     assert answer["status"] == "passed"
     assert any("a launch needs it" in line for line in answer["left_out"])
 
