@@ -35,25 +35,31 @@ def judge_all(cases: Iterable[Case], policy: Policy) -> list[Judgement]:
         return [
             _judged(case, launch_of(case, policy.mode), policy, lambda launch, *_: launch) for case in cases
         ]
+    from launcher.facts.deep.worker import keeping_workers
     from launcher.judge import deep
 
-    def judged(case: Case) -> Judgement:
+    def prepared(case: Case) -> tuple[Case, Case, Launch]:
         pinned = deep.with_installed_releases(case, policy.mode)
-        launch = deep.checked(launch_of(pinned, policy.mode), pinned, policy)
+        deep.announce(launch := launch_of(pinned, policy.mode), pinned)
+        return case, pinned, launch
+
+    def judged(case: Case, pinned: Case, unchecked: Launch) -> Judgement:
+        launch = deep.checked(unchecked, pinned, policy)
         return replace_field(_judged(pinned, launch, policy, deep.Rechecks(launch, policy)), case=case)
 
-    with deep.keeping_workers():
-        return [judged(case) for case in cases]
+    with keeping_workers():
+        return [judged(*one) for one in [prepared(case) for case in cases]]
 
 
 def judge_layouts(case: Case, policy: Policy) -> list[Ranked]:
     """The layouts that pass, best first."""
     if not policy.deep:
         return ranked(case, policy)
+    from launcher.facts.deep.worker import keeping_workers
     from launcher.judge import deep
 
-    with deep.keeping_workers():
-        return ranked(deep.with_installed_releases(case, policy.mode), policy, deep.with_engine_check)
+    with keeping_workers():
+        return ranked(deep.with_installed_releases(case, policy.mode), policy, deep.with_engine_checks)
 
 
 def _judged(case: Case, launch: Launch, policy: Policy, recheck: Recheck) -> Judgement:

@@ -1,5 +1,6 @@
 """--deep: the installed engine judges a launch, and each fix and layout that is about to be offered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
 from functools import cached_property
@@ -12,8 +13,7 @@ from launcher.core.findings import Reports
 from launcher.core.launch import Launch, Mode
 from launcher.core.releases import pip_name
 from launcher.core.spec import Parallel
-from launcher.facts.deep.answers import answer_to
-from launcher.facts.deep.worker import keeping_workers
+from launcher.facts.deep.answers import answer_to, expect
 from launcher.facts.installed import installed_in
 from launcher.facts.versions import is_release
 from launcher.judge.case import Case, Policy
@@ -22,7 +22,6 @@ from launcher.judge.guesses import other_parts
 from launcher.judge.layouts import ranked
 from launcher.judge.resolve import resolve
 
-__all__ = ["Rechecks", "checked", "keeping_workers", "with_engine_check", "with_installed_releases"]
 MOST_FIXES_ASKED = 8  # each takes seconds
 
 
@@ -55,12 +54,27 @@ def _is_refused(launch: Launch) -> bool:
 
 
 def with_engine_check(launch: Launch, case: Case) -> Launch:
+    return replace_field(launch, engine_check=_engine_check(_real(launch, case)))
+
+
+def with_engine_checks(launches: Sequence[Launch], case: Case) -> list[Launch]:
+    for launch in launches:
+        announce(launch, case)
+    return [with_engine_check(launch, case) for launch in launches]
+
+
+def announce(launch: Launch, case: Case) -> None:
+    """Of a launch that will be checked soon."""
+    if not _why_not(real := _real(launch, case)):
+        expect(real.python, real.backend.deep_check.question(real), real.model.config)
+
+
+def _real(launch: Launch, case: Case) -> Launch:
     """For a rehearsal, the engine is asked about the real launch."""
-    real = launch
-    if launch.spec.rehearse and launch.backend.server:
-        spec = replace(case.spec, rehearse=False, parallel=launch.parallel)
-        real = resolve(spec, launch.mode, case.pasted, case.secrets)
-    return replace_field(launch, engine_check=_engine_check(real))
+    if not (launch.spec.rehearse and launch.backend.server):
+        return launch
+    spec = replace(case.spec, rehearse=False, parallel=launch.parallel)
+    return resolve(spec, launch.mode, case.pasted, case.secrets)
 
 
 @dataclass

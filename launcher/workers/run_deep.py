@@ -1,5 +1,6 @@
-"""Answer deep checks: one JSON question a line on standard input, one JSON answer a line out.
+"""Answer deep checks: each line of standard input gets a line of JSON in reply.
 
+A line is a list: the question, and then some that will follow, which are started on other cores meanwhile.
 The engine is imported once, under a pretended device. Each question is then tried in a fork of this process.
 """
 
@@ -14,12 +15,11 @@ import signal
 import sys
 import threading
 import traceback
-from contextlib import suppress
 from importlib import import_module
 
 from deep import blame, guesses, sealed
-from deep.trial import Examiner, Question, imported_in_forks
-from deep.verdict import answer
+from deep.trial import Examiner, Question
+from deep.verdict import answer, begin
 
 
 def end_with_the_launcher(scratch: str) -> None:
@@ -31,14 +31,6 @@ def end_with_the_launcher(scratch: str) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def import_what_forks_did() -> None:
-    """So that the next question does not pay for it again."""
-    while imported_in_forks:
-        with suppress(Exception):
-            import_module(imported_in_forks.pop(0))
-    gc.freeze()
-
-
 def main(scratch: str) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # engines print
@@ -46,7 +38,7 @@ def main(scratch: str) -> None:
     examiner: Examiner | None = None
     gc.disable()  # it takes a fifth of the import's time
     for line in sys.stdin:
-        question = Question(**json.loads(line))
+        question, *upcoming = (Question(**fields) for fields in json.loads(line))
         if examiner is None:
             sealed.seal(scratch, question.env)
             guesses.watch()
@@ -63,7 +55,11 @@ def main(scratch: str) -> None:
         elif sealed.import_read_others_than(question.env):
             print("null", file=answers, flush=True)  # the launcher starts another worker
             continue
-        print(json.dumps(answer(examiner, question, import_what_forks_did)), file=answers, flush=True)
+        else:
+            for one in (question, *upcoming):
+                if not sealed.import_read_others_than(one.env):
+                    begin(examiner, one)
+        print(json.dumps(answer(examiner, question)), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from launcher.core.engine_check import EngineCheck, Question
 from launcher.core.files import write_atomically
 from launcher.core.secrets import child_env, is_secret, scrub
 from launcher.core.tables import WORKERS
-from launcher.facts.deep.worker import NoAnswerError, located, put
+from launcher.facts.deep.worker import NoAnswerError, keeping_workers, located
 
 # Of the caller's own variables, those that an engine may read.
 ENGINE_VARIABLES = re.compile(r"(VLLM|HF|TRANSFORMERS|DIFFUSERS|PYTHON|(PY)?TORCH|CUDA|ASCEND|[NH]CCL|LD)")
@@ -29,13 +29,13 @@ class Kept(msgspec.Struct):
 
 def answer_to(python: str, question: Question, model_config: object = None) -> EngineCheck:
     """`model_config` stands for a model that the engine fetches by its name."""
-    file = _folder() / f"{_key(python, question, model_config)}.json"
-    with suppress(OSError, msgspec.MsgspecError):
-        kept = msgspec.json.decode(file.read_bytes(), type=Kept)
-        if kept.stamps == [_stamp(path) for path in kept.answer.reads]:
-            return kept.answer
+    file = _file(python, question, model_config)
     try:
-        answer = put(python, question)
+        with keeping_workers() as workers:
+            workers.expected = [one for one in workers.expected if one != (python, question)]
+            if kept := _kept(file):
+                return kept
+            answer = workers.put(python, question)
     except (NoAnswerError, OSError) as problem:
         return EngineCheck(status="inconclusive", note=scrub(str(problem)))
     said = {name: scrub(getattr(answer, name)) for name in ("message", "note")}
@@ -46,8 +46,24 @@ def answer_to(python: str, question: Question, model_config: object = None) -> E
     return answer
 
 
-def _folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "launch", "deep")
+def expect(python: str, question: Question, model_config: object = None) -> None:
+    """Say that it will soon be asked, so that the worker can try several at once."""
+    if not _kept(_file(python, question, model_config)):
+        with keeping_workers() as workers:
+            workers.expected.append((python, question))
+
+
+def _file(python: str, question: Question, model_config: object) -> Path:
+    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(caches, "launch", "deep", f"{_key(python, question, model_config)}.json")
+
+
+def _kept(file: Path) -> EngineCheck | None:
+    with suppress(OSError, msgspec.MsgspecError):
+        kept = msgspec.json.decode(file.read_bytes(), type=Kept)
+        if kept.stamps == [_stamp(path) for path in kept.answer.reads]:
+            return kept.answer
+    return None
 
 
 def _keep(file: Path, kept: Kept) -> None:

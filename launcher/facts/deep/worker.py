@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -18,6 +18,8 @@ from launcher.core.secrets import child_env, scrub
 from launcher.core.tables import WORKERS
 
 ANSWER_SECONDS = 900  # a first import with no bytecode, from a network disk, takes minutes
+MOST_WORKERS = 2  # each holds about 1 GiB
+MOST_AHEAD = 3  # questions that are tried beside the one in hand
 LOG_VARIABLE = "LAUNCH_DEEP_LOG"  # names a file for all that the engine prints
 
 
@@ -40,11 +42,11 @@ class Worker:
                 start_new_session=True,
             )
 
-    def ask(self, question: Question) -> EngineCheck | None:
+    def ask(self, question: Question, upcoming: Sequence[Question]) -> EngineCheck | None:
         """None where the engine must be imported anew for it."""
         assert self.process.stdin and self.process.stdout
         with suppress(BrokenPipeError):
-            self.process.stdin.write(msgspec.json.encode(question) + b"\n")
+            self.process.stdin.write(msgspec.json.encode([question, *upcoming]) + b"\n")
             self.process.stdin.flush()
         if not select.select([self.process.stdout], [], [], ANSWER_SECONDS)[0]:
             raise NoAnswerError(f"the engine gave no answer in {ANSWER_SECONDS} s")
@@ -78,42 +80,47 @@ def _served(python: str, question: Question) -> tuple[object, ...]:
     return python, question.examiner, question.device["platform"], question.device["series"]
 
 
-_workers: ContextVar[list[Worker] | None] = ContextVar("workers", default=None)
-MOST_WORKERS = 2  # each holds about 1 GiB
+class Workers:
+    def __init__(self) -> None:
+        self.running: list[Worker] = []
+        self.expected: list[tuple[str, Question]] = []  # by interpreter, in the order that they will be put
+
+    def put(self, python: str, question: Question) -> EngineCheck:
+        for worker in [one for one in reversed(self.running) if one.serves == _served(python, question)]:
+            if answer := self._asked(worker, question):
+                return answer
+        if len(self.running) >= MOST_WORKERS:
+            self.running.pop(0).close()
+        self.running.append(Worker(python, question))
+        answer = self._asked(self.running[-1], question)
+        assert answer, "a new worker answers its first question"
+        return answer
+
+    def _asked(self, worker: Worker, question: Question) -> EngineCheck | None:
+        ahead = self.expected[: min(os.cpu_count() or 1, MOST_AHEAD)]
+        try:
+            return worker.ask(
+                question, [one for python, one in ahead if _served(python, one) == worker.serves]
+            )
+        except NoAnswerError:
+            self.running.remove(worker)
+            worker.close()
+            raise
+
+
+_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 
 
 @contextmanager
-def keeping_workers() -> Iterator[list[Worker]]:
+def keeping_workers() -> Iterator[Workers]:
     """Inside it, the engine is imported once. No process outlives the outermost."""
     if (workers := _workers.get()) is not None:
         yield workers
         return
-    token = _workers.set(workers := [])
+    token = _workers.set(workers := Workers())
     try:
         yield workers
     finally:
         _workers.reset(token)
-        for worker in workers:
+        for worker in workers.running:
             worker.close()
-
-
-def put(python: str, question: Question) -> EngineCheck:
-    with keeping_workers() as workers:
-        for worker in [one for one in reversed(workers) if one.serves == _served(python, question)]:
-            if answer := _asked(worker, question, workers):
-                return answer
-        if len(workers) >= MOST_WORKERS:
-            workers.pop(0).close()
-        workers.append(Worker(python, question))
-        answer = _asked(workers[-1], question, workers)
-        assert answer, "a new worker answers its first question"
-        return answer
-
-
-def _asked(worker: Worker, question: Question, workers: list[Worker]) -> EngineCheck | None:
-    try:
-        return worker.ask(question)
-    except NoAnswerError:
-        workers.remove(worker)
-        worker.close()
-        raise

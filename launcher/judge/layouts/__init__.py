@@ -27,7 +27,7 @@ class Ranked:
 
 
 def ranked(
-    case: Case, policy: Policy, checked: Callable[[Launch, Case], Launch] | None = None
+    case: Case, policy: Policy, checked: Callable[[list[Launch], Case], list[Launch]] | None = None
 ) -> list[Ranked]:
     """Best first. `checked` adds the engine's answer to each layout that the rules pass."""
     base = on_one_device(case.spec, policy.mode, case.secrets)
@@ -37,13 +37,14 @@ def ranked(
     def passes(trial: Trial) -> bool:
         return verdict(_findings(trial, policy), policy.strict) != "reject"
 
-    groups = tiers(case.spec, base, case.may_offload)
-    if checked:
-        groups = (
-            [Trial(one.spec, checked(one.launch, case)) for one in group if not one.overflows and passes(one)]
-            for group in groups
-        )
-    trials = passing(groups, passes)
+    def with_answers(group: list[Trial]) -> list[Trial]:
+        if checked is None:
+            return group
+        left = [trial for trial in group if not trial.overflows and passes(trial)]
+        launches = checked([trial.launch for trial in left], case)
+        return [Trial(trial.spec, launch) for trial, launch in zip(left, launches, strict=True)]
+
+    trials = passing(map(with_answers, tiers(case.spec, base, case.may_offload)), passes)
     fastest = min((trial.cost.seconds for trial in trials), default=1)
     busiest = max((trial.cost.rate for trial in trials), default=1)
     return [

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import linecache
 import logging
 import re
 import sys
@@ -12,9 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
-from typing import Any, TypeGuard
+from typing import Any
 
 from deep import guesses
+from deep.source import deciding_lines, only_raises, statement_at
 
 MAX_MESSAGE = 1000
 # They speak of the machine, where a device, a package, a file or the hub may be all that is missing.
@@ -70,7 +70,7 @@ def failure_of(error: BaseException) -> Failure:
     chain = list(_chain(error))
     shown = _validators_error(error)
     frame, line = _deepest(shown)
-    statement = _statement(frame, line)
+    statement = statement_at(frame, line)
     text = " ".join(str(shown).split()) or (ast.unparse(statement) if statement else "")
     module = str(frame.f_globals.get("__name__", ""))
     file = frame.f_code.co_filename
@@ -143,24 +143,16 @@ def _doubt(error: BaseException) -> str:
     if _package(frame) in UNDER_THE_ENGINE and not is_lookup:
         return "it was raised below the engine, where the device is pretended"
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        deciding, read = _deciding_lines(frame, line)
+        deciding, read = deciding_lines(frame, line)
         for one in reversed(guesses.made):
             if one.lines.get(frame) in deciding and one.what != guesses.DEVICE:
                 return one.what
         # A reason or a yes or no that the caller passed in may come from a guess of the caller's.
         given = frame.f_code.co_varnames[: frame.f_code.co_argcount + frame.f_code.co_kwonlyargcount]
         is_told = any(isinstance(frame.f_locals.get(name), str | bool) for name in read.intersection(given))
-        if not (is_told or _only_raises(frame, line)):
+        if not (is_told or only_raises(frame, line)):
             break
     return ""
-
-
-def _only_raises(frame: FrameType, line: int) -> bool:
-    """Such a function stands in for one that is missing, and its caller made the choice."""
-    *_, function, statement = None, None, *_holders(frame, line)
-    if not (isinstance(function, ast.FunctionDef) and isinstance(statement, ast.Raise)):
-        return False
-    return len(function.body) == 1 + bool(ast.get_docstring(function))
 
 
 def _short(file: str) -> str:
@@ -168,66 +160,3 @@ def _short(file: str) -> str:
     path = Path(file)
     roots = [Path(root) for root in sys.path if root and path.is_relative_to(root)]
     return str(path.relative_to(max(roots, key=lambda root: len(root.parts)))) if roots else file
-
-
-def _holders(frame: FrameType, line: int) -> list[ast.stmt]:
-    """The statements that hold a line, outermost first."""
-    try:
-        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
-    except (SyntaxError, ValueError):
-        return []
-    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and line in _lines(node)]
-
-
-def _lines(node: ast.stmt | ast.expr) -> range:
-    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
-
-
-def _statement(frame: FrameType, line: int) -> ast.stmt | None:
-    return next(reversed(_holders(frame, line)), None)
-
-
-def _deciding_lines(frame: FrameType, line: int) -> tuple[set[int], set[str]]:
-    """The lines of a function that led to this one: its own statement, and earlier ones that could have
-    returned, or that set a variable which it reads. Also the variables that they read."""
-    functions = [n for n in _holders(frame, line) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
-    lines, wanted = {line}, set[str]()
-    body = functions[-1].body if functions else []
-    # To call a method of what was imported, such as the platform, does not change that.
-    imported = {n.asname or n.name for one in body for n in ast.walk(one) if isinstance(n, ast.alias)}
-    imported |= {name for name, one in frame.f_globals.items() if not isinstance(one, list | dict | set)}
-    imported -= {name.id for one in body for name in ast.walk(one) if _is_set(name)}
-    for statement in reversed(list(_leading_to(line, body))):
-        nodes = list(ast.walk(statement))
-        names = [node for node in nodes if isinstance(node, ast.Name)]
-        sets = {name.id for name in names if _is_set(name)} | _filled(nodes) - imported
-        if isinstance(statement, ast.Expr):  # a call such as `_lazy_init()` may have left a global unset
-            sets |= {name for name in wanted if frame.f_globals.get(name, "") is None}
-        is_on_the_way = isinstance(statement, ast.expr) or line in _lines(statement)
-        if is_on_the_way or sets & wanted or any(isinstance(n, ast.Return) for n in nodes):
-            lines.update(_lines(statement))
-            wanted |= {name.id for name in names} - {"self", "cls", "logger"}
-    return lines, wanted
-
-
-def _is_set(node: ast.AST) -> TypeGuard[ast.Name]:
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-
-
-def _leading_to(line: int, block: list[ast.stmt]) -> Iterator[ast.stmt | ast.expr]:
-    """The statements up to a line. Of an `if` that holds it, only the test and the branch that was taken."""
-    for statement in block:
-        if isinstance(statement, ast.If) and line in _lines(statement):
-            yield statement.test
-            is_else = statement.orelse and line >= statement.orelse[0].lineno
-            yield from _leading_to(line, statement.orelse if is_else else statement.body)
-        elif statement.lineno <= line:
-            yield statement
-
-
-def _filled(nodes: list[ast.AST]) -> set[str]:
-    """The variables that are changed in place, as by `reasons.append(...)` or `reasons[name] = ...`."""
-    calls = [n.value.func for n in nodes if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call)]
-    stores = [n for n in nodes if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store)]
-    holders = [node.value for node in (*calls, *stores) if isinstance(node, ast.Attribute | ast.Subscript)]
-    return {holder.id for holder in holders if isinstance(holder, ast.Name)}

@@ -33,6 +33,7 @@ class OnMeta(TorchFunctionMode):
         self.kind = kind
         self.device = torch.device(kind) if kind == "cpu" else torch.device(kind, 0)
         torch._dynamo.config.disable = True
+        torch.compile = lambda model=None, **options: (lambda model: model) if model is None else model
         # `with torch.device(...)` fills in the device after this mode has seen the call.
         start = DeviceContext.__init__
         DeviceContext.__init__ = lambda context, device: start(context, self._placed(device))
@@ -54,6 +55,8 @@ class OnMeta(TorchFunctionMode):
         kwargs.pop("pin_memory", None)
         if name in (self.kind, "pin_memory", "record_stream") and name != "cpu":
             return args[0].to(META) if name == self.kind else args[0]
+        if name in ("normal_", "uniform_") and args and args[0].is_meta:  # torch's own is slow
+            return args[0]
         if name == "is_pinned":
             return True
         if name in ("to", "cpu"):

@@ -9,12 +9,14 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, Protocol
 
 from deep.blame import Failure, failure_of
 
-imported_in_forks: list[str] = []
+_imported_in_forks: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,20 @@ class Examiner(Protocol):
         """A launch of a small model that every release runs on every device."""
 
 
+def import_what_forks_did() -> None:
+    """So that the next trial does not pay for it again."""
+    while _imported_in_forks:
+        with suppress(Exception):
+            import_module(_imported_in_forks.pop(0))
+    gc.freeze()
+
+
 def in_fork(work: Callable[[Trial], None]) -> Trial:
+    return forked(work)()
+
+
+def forked(work: Callable[[Trial], None]) -> Callable[[], Trial]:
+    """Starts it, and gives the function that waits for it."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:
@@ -82,6 +97,10 @@ def in_fork(work: Callable[[Trial], None]) -> Trial:
         finally:
             os._exit(0)
     os.close(writer)
+    return lambda: _collected(child, reader)
+
+
+def _collected(child: int, reader: int) -> Trial:
     with os.fdopen(reader, "rb") as pipe:
         reply = pipe.read()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -89,7 +108,7 @@ def in_fork(work: Callable[[Trial], None]) -> Trial:
         ended = signal.Signals(-status).name if status < 0 else f"exit status {status}"
         return Trial(failure=Failure(f"the check ended with {ended}", doubt="the engine gave no message"))
     trial, imported = pickle.loads(reply)
-    imported_in_forks.extend(imported)
+    _imported_in_forks.extend(imported)
     return trial
 
 
@@ -97,7 +116,7 @@ def _tried(work: Callable[[Trial], None]) -> tuple[Trial, list[str]]:
     gc.freeze()
     gc.enable()
     trial, before = Trial(), set(sys.modules)
-    imported_in_forks.clear()
+    _imported_in_forks.clear()
     try:
         work(trial)
     except BaseException as error:
@@ -106,4 +125,4 @@ def _tried(work: Callable[[Trial], None]) -> tuple[Trial, list[str]]:
     # Only what belongs to installed packages: never a model's own code, or a plugin file of one launch.
     packages = {name.partition(".")[0] for name in before} - {"transformers_modules", "diffusers_modules"}
     new = [name for name in sys.modules if name not in before and name.partition(".")[0] in packages]
-    return trial, new + imported_in_forks
+    return trial, new + _imported_in_forks

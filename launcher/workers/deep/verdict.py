@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 import sys
 import tempfile
@@ -14,40 +13,51 @@ from typing import Any
 from deep import absent
 from deep.blame import Failure
 from deep.staging import staged, stand_in
-from deep.trial import Examiner, Question, Trial, in_fork
+from deep.trial import Examiner, Question, Trial, forked, import_what_forks_did
 
 _controls: dict[str, Trial] = {}
+_begun: dict[str, Callable[[], Trial]] = {}  # by question
 
 
-def answer(examiner: Examiner, question: Question, before_each: Callable[[], None]) -> dict[str, Any]:
-    def tried(one: Question, lacking: str = "") -> Trial:
-        def examine(trial: Trial) -> None:
-            if lacking:
-                absent.stand_in()
-                trial.left_out.append(f"the kernels of {lacking}: it is not installed, and a launch needs it")
-            examiner.examine(staged(one, scratch), trial)
+def begin(examiner: Examiner, question: Question) -> None:
+    """Start its trial beside the others, ahead of the answer."""
+    if repr(question) not in _begun:
+        _begun[repr(question)] = _started(examiner, question)
 
-        before_each()
-        scratch = Path(tempfile.mkdtemp())
-        trial = in_fork(examine)
+
+def _started(examiner: Examiner, question: Question, lacking: str = "") -> Callable[[], Trial]:
+    def examine(trial: Trial) -> None:
+        if lacking:
+            absent.stand_in()
+            trial.left_out.append(f"the kernels of {lacking}: it is not installed, and a launch needs it")
+        examiner.examine(staged(question, scratch), trial)
+
+    def ended() -> Trial:
+        trial = wait()
         shutil.rmtree(scratch, ignore_errors=True)
-        if not lacking and (lacking := absent.blamed_for(trial.failure)):
-            second = tried(one, lacking)
-            if second.failure and not (second.failure.deliberate or second.failure.doubt):
-                second.failure = replace(second.failure, doubt=f"{lacking} is absent, which may be the cause")
-            return second
-        if trial.failure:
-            said = trial.failure.message.replace(str(stand_in(one, scratch)), one.model)
-            trial.failure = replace(trial.failure, message=said)
-        return trial
+        if (failure := trial.failure) is None:
+            return trial
+        if not lacking and (package := absent.blamed_for(failure)):
+            return _started(examiner, question, package)()
+        if lacking and not (failure.deliberate or failure.doubt):
+            failure = replace(failure, doubt=f"{lacking} is absent, which may be the cause")
+        said = failure.message.replace(str(stand_in(question, scratch)), question.model)
+        return replace(trial, failure=replace(failure, message=said))
 
+    import_what_forks_did()
+    scratch = Path(tempfile.mkdtemp())
+    wait = forked(examine)
+    return ended
+
+
+def answer(examiner: Examiner, question: Question) -> dict[str, Any]:
     def control(one: Question) -> Trial:
-        key = json.dumps(vars(one), sort_keys=True)
-        if key not in _controls:
-            _controls[key] = tried(one)
-        return _controls[key]
+        if repr(one) not in _controls:
+            _controls[repr(one)] = _started(examiner, one)()
+        return _controls[repr(one)]
 
-    trial = tried(question)
+    begin(examiner, question)
+    trial = _begun.pop(repr(question))()
     found = {
         "passed": trial.passed,
         "left_out": trial.left_out,
