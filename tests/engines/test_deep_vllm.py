@@ -132,6 +132,11 @@ def test_a_refusal_in_the_build_gets_a_fix_that_the_engine_passes(check, tmp_pat
     assert "drop --attention-backend" in refusal.fix
 
 
+@pytest.mark.parametrize(("name", "status"), [("Worker", "refused"), ("elsewhere.Worker", "inconclusive")])
+def test_a_worker_class_that_cannot_be_found_does_not_pass(check, tmp_path, name, status):
+    assert check(f"{saved(tmp_path, LLAMA)} --worker-cls {name}").engine_check.status == status
+
+
 def test_each_question_meets_its_own_device(check, tmp_path):
     command = f"{saved(tmp_path, LLAMA)} --attention-backend FLASH_ATTN --dtype half"
     assert [check(command, part).engine_check.status for part in ("A100", "T4", "H200")] == [

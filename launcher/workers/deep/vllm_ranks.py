@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from deep import guesses, vllm_groups, vllm_weights
@@ -119,6 +120,10 @@ def model_alone(config: Any, rank: int, question: Question, trial: Trial) -> Non
     from vllm.model_executor.model_loader import get_model
     from vllm.platforms import current_platform
 
+    for setting in ("worker_cls", "worker_extension_cls"):  # the user's own must at least be there
+        name = getattr(config.parallel_config, setting, "")
+        if name and isinstance(name, str) and name != "auto" and not name.startswith(guesses.ENGINES):
+            import_module("vllm.platforms").resolve_obj_by_qualname(name)
     with set_current_vllm_config(config):
         with suppress(AttributeError, NotImplementedError, TypeError):  # not every platform has this check
             current_platform.check_if_supports_dtype(config.model_config.dtype)
