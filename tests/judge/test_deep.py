@@ -262,4 +262,6 @@ def test_the_command_line_shows_the_checks_and_a_rerun_repeats_them(words, toy_e
     small = ("platform=cpu", "engine.max_model_len=256", "+engine.args.not-a-flag=1")
     (run,) = cli.runs(*on_cpu, *small, "--deep", "--prompt", "hello")
     assert run["nets"] == {"passed": ["rules", "deep", "canary"], "next": "load test"}
+    (unjudged,) = cli.runs(*on_cpu, *small, "--deep", "--prompt", "hello", "serve.canary=false")
+    assert unjudged["nets"]["passed"] == ["rules", "deep"]
     assert cli.runs("rerun", run["dir"], "--dry-run")[0]["engine_check"]["status"] == "passed"
