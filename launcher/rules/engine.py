@@ -43,8 +43,7 @@ def engine_unchecked(launch: Launch) -> Iterator[Report]:
         got = f"{check.engine} {', '.join(STEP_WORDS[step] for step in check.passed)}. " * bool(check.passed)
         is_new = check.message and check.note not in check.message
         stopped = f". It stopped at {check.message} (in {check.where})" * bool(is_new)
-        yield note(
-            f"--deep is inconclusive. {got}{'The rest' if got else 'It'} was not checked: {check.note}{stopped}"
-        )
+        unchecked = f"{got}The rest was not checked" if got else "The launch was not checked by the engine"
+        yield note(f"--deep is inconclusive. {unchecked}: {check.note}{stopped}")
     elif check and check.status == "passed" and check.left_out:
         yield note(f"--deep left out {'; '.join(check.left_out)}")
