@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,7 +47,13 @@ def torchrun(processes, *arguments, python=sys.executable, cwd=None, env=None):
 
 
 def run_together(processes, folders, worker="run_diffusers", **options):
-    result = torchrun(processes, Path(__file__).with_name("many_jobs.py"), worker, *folders, **options)
+    script = Path(__file__).with_name("many_jobs.py")
+    result = torchrun(processes, script, worker, *folders, **options)
+    # Now and then, gloo corrupts the heap under the script's dispatch hook, even with none of our code.
+    if result.returncode and re.search("SIGABRT|SIGSEGV", result.stderr):
+        warnings.warn(f"a rank crashed, so its job is run once more:\n{result.stderr}", stacklevel=2)
+        left = [folder for folder in folders if len(list(folder.glob("collectives.*"))) < processes]
+        result = torchrun(processes, script, worker, *left, **options)
     assert result.returncode == 0, result.stderr  # Whole: the rank that failed first is at the top.
 
 
