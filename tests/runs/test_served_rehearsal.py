@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from launcher.facts.ports import free_port
-from launcher.runs.rehearsal.distance import Difference, distance, worst
+from launcher.runs.rehearsal.distance import Difference, distance, telling
 
 LLM = ("model=smollm2", "platform=cpu", "+env.CONTEXT=480")
 CARDS = ("platform=cuda", "platform.device=H200", "platform.devices=8", "--ignore", "hardware-absent")
@@ -44,7 +44,7 @@ def test_a_plain_launch_is_started_once_and_answers_its_prompts(rehearse):
         ("dies-crowded", "while rehearsing a full batch"),
         ("dies-long", "while rehearsing a long prompt"),
         ("errs-sampling", "a request failed while rehearsing sampling"),
-        ("wrong-decode", "GIBBERISH: in the decode steps"),
+        ("wrong-decode", "GIBBERISH: in the decode steps of single requests"),
         ("wrong-split", "those of the plainest launch"),
         ("nan-split", "those of the plainest launch"),
     ],
@@ -139,9 +139,15 @@ def test_a_near_tie_at_the_end_of_the_list_is_no_distance():
 
 def test_one_flipped_expert_is_not_gibberish():
     steps = [Difference(value, "decode") for value in (0.02, 0.9, 0.03, 0.02, 0.04)]
-    assert worst(steps, [1], "routed").distance == 0.03
-    assert worst(steps, [1], "float32").distance == 0.9
-    assert worst(steps, [0.5], "routed").distance == 0.06  # a model that sees less of its context
+    assert telling(steps, [1], "routed").distance == 0.03
+    assert telling(steps, [1], "float32").distance == 0.9
+    assert telling(steps, [0.5], "routed").distance == 0.06  # a model that sees less of its context
+
+
+def test_the_simplest_load_that_goes_wrong_is_named():
+    steps = [Difference(0.1, "prefill"), Difference(0.9, "decode"), Difference(0.95, "a long prompt")]
+    assert telling(steps, [1], "16 bits") == Difference(0.9, "decode")
+    assert telling([steps[0], Difference(0.2, "decode")], [1], "16 bits") == Difference(0.2, "decode")
 
 
 AUTO = "+engine.args.enable-auto-tool-choice=true"

@@ -36,10 +36,12 @@ def _heights(top: Top) -> Top:
     return {token: value - floor for token, value in top.items()}
 
 
-def worst(
+def telling(
     differences: Iterable[Difference], unrelated: Sequence[float], precision: Precision
 ) -> Difference | None:
-    """In units of the distance that an unrelated context gives: 1 is gibberish, whatever the model.
+    """The first place past the limit, since the simplest load is the best lead. Else the farthest.
+
+    In units of the distance that an unrelated context gives: 1 is gibberish, whatever the model.
 
     A few real layers see far less of their context than seeded ones, and round less too.
     Below float32 a sound run has outliers, as when rounding picks another expert, so medians count.
@@ -49,4 +51,5 @@ def worst(
     for value, where in differences:
         groups.setdefault(where, []).append(value / unit)
     typical = max if precision == "float32" else median_low
-    return max((Difference(typical(values), where) for where, values in groups.items()), default=None)
+    places = [Difference(typical(values), where) for where, values in groups.items()]
+    return next((one for one in places if one.distance > LIMITS[precision]), max(places, default=None))

@@ -72,10 +72,12 @@ class Loads:
         """More requests than seats, so that some are prefilled among others' decode steps."""
         seats, peak = min(self.miniature.batch, LARGEST_BATCH), None
         count = seats + max(BATCH_SAMPLES, seats // 8)
+        afterwards = self.random.random()  # timing sets the number of rounds, and must not alter later loads
         for answer in BATCH_ANSWERS:
             before, peak = peak, self.at_once(self._batch(count, min(answer, self.context // 4)))
             if peak is None or peak >= seats or (before and peak <= before):
                 break
+        self.random.seed(afterwards)
         seen = "" if peak is None else f", {peak} of them seen running at once"
         return f"{count} requests of mixed lengths for a batch of {seats}{seen}"
 

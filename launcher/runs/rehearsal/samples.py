@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from launcher.core.miniature import Precision
-from launcher.runs.rehearsal.distance import Difference, Top, distance, worst
+from launcher.runs.rehearsal.distance import Difference, Top, distance, telling
 from launcher.runs.serving.client import FOREVER_SECONDS, Client, Refused, RequestFailed
 
 # A model's generation_config.json may set penalties, which treat prompt and answer differently.
@@ -74,7 +74,7 @@ def compare(client: Client, samples: Sequence[Sample], precision: Precision) -> 
         stranger = samples[index - 1].prompt[: min(len(prompt) - 1, UNRELATED_TOKENS)]
         if again and stranger and (other := _next_token(client, stranger + prompt[-1:])):
             unrelated.append(distance(again, other))
-    return worst(found, unrelated, precision)
+    return telling(found, unrelated, precision)
 
 
 def _next_token(client: Client, prompt: list[int]) -> Top:
