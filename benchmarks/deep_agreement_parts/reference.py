@@ -14,6 +14,7 @@ import signal
 import sys
 import traceback
 import types
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -51,8 +52,8 @@ class Absent(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         pass
 
 
-class Uninspected(BaseException):
-    pass
+class CannotTellError(BaseException):
+    """vLLM's handlers would report the error behind it as the launch's."""
 
 
 class Zeros(torch.overrides.TorchFunctionMode):
@@ -109,17 +110,19 @@ def pretend(device):
 
     torch.library.register_fake = lambda op, function=None, **_: function or (lambda function: function)
     torch._ops._OpNamespace.__getattr__ = kernel
+    from transformers import AutoTokenizer
     from vllm.model_executor.models import registry
 
-    registry._run_in_subprocess = inspect_here
+    registry._run_in_subprocess = blameless
+    # A drawn model has only a config.
+    AutoTokenizer.from_pretrained = partial(blameless, AutoTokenizer.from_pretrained)
 
 
-def inspect_here(inspect):
-    """vLLM would swallow an error here, and report it as the model's."""
+def blameless(function, /, *args, **kwargs):
     try:
-        return inspect()
+        return function(*args, **kwargs)
     except Exception as error:
-        raise Uninspected(repr(error)) from error
+        raise CannotTellError(repr(error)) from error
 
 
 def serve_parser():
@@ -211,7 +214,7 @@ def judge(parser, words):
         config = configured(args)
         step = "model"
         return {"status": "builds", "bytes": built_bytes(config)}
-    except (Exception, SystemExit, Uninspected) as error:
+    except (Exception, SystemExit, CannotTellError) as error:
         traceback.print_exc()
         last = traceback.extract_tb(error.__traceback__)[-1]
         return {
