@@ -1,5 +1,6 @@
 # What surrounds the transformer in each family's released pipelines, for --deep to build where the files are
-# not at hand. Each holds what differs from its class's defaults. A name stands for that file of this folder.
+# not at hand. Each holds the shapes that differ from its class's defaults.
+# A name stands for that file of this folder.
 flux:
   class: FluxPipeline
   text_encoder: &clip_l

@@ -36,7 +36,7 @@ def question_for(
 ) -> Question:
     """The model stands in `words` as `model.path` has it. Its folder is put in, if it has one here."""
     facts, named = launch.model, str(launch.spec.model.path)
-    folder = model_folder(launch)
+    folder = model_files_folder(launch)
     model = str(folder or named)
     stands_in = facts.config is not None and not folder and facts.source != "the hub"
     # Its own code is not here, so the engine must know the model by itself.
@@ -67,7 +67,7 @@ def question_for(
     )
 
 
-def model_folder(launch: Launch) -> Path | None:
+def model_files_folder(launch: Launch) -> Path | None:
     """The model's own files, or some: in its folder, beside a config that was given, or in a cache."""
     spec = launch.spec
     path, given = str(spec.model.path), local_path(spec.model.config or "")

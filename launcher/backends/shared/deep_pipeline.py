@@ -4,7 +4,7 @@ import json
 
 from msgspec.structs import replace
 
-from launcher.backends.shared.deep import model_folder
+from launcher.backends.shared.deep import model_files_folder
 from launcher.core.engine_check import Question
 from launcher.core.errors import UsageError
 from launcher.core.launch import Launch
@@ -19,7 +19,7 @@ INDEX = "model_index.json"
 
 def with_pipeline_files(question: Question, launch: Launch) -> Question:
     """Without the pipeline's own folder, the configs that are known stand in for it."""
-    folder = model_folder(launch)
+    folder = model_files_folder(launch)
     if not (folder and (exists(folder / INDEX) or exists(folder / "transformer"))):
         files = {name: json.dumps(config) for name, config in _known_configs(launch).items()}
         return replace(question, model_files=files, has_weights=False, shape_is_sure=False)
