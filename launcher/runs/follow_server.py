@@ -8,7 +8,7 @@ from launcher.core.errors import RunError
 from launcher.runs.batch import Finish
 from launcher.runs.rehearsal.conduct import Rehearsal
 from launcher.runs.run import Run
-from launcher.runs.serving.canary import Proof, has_real_weights, prove_ready
+from launcher.runs.serving.canary import Proof, judges_answers, prove_ready
 from launcher.runs.serving.client import Client
 from launcher.runs.serving.probes import CHAT, COMPLETION, STAGED_CHAT
 from launcher.runs.serving.ready import ready_text
@@ -73,7 +73,7 @@ def _try_a_tool_call(client: Client, watch: Watch, proof: Proof) -> dict[str, ob
     """The metrics to add. A model may simply decline to call a tool, so this only warns."""
     launch, probe = watch.launch, proof.probe
     parser = launch.server.tool_parser(launch)
-    judged = launch.spec.serve.canary and has_real_weights(launch) and proof.answered
+    judged = judges_answers(launch) and proof.answered
     if not (parser and judged and probe and probe in (COMPLETION, CHAT, STAGED_CHAT)):
         return {}
     if problem := watch.during(partial(tool_call_problem, client, parser, **probe.limits)):

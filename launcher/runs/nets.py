@@ -31,9 +31,9 @@ def nets_of(judgement: Judgement, status: str) -> Nets:
         return Nets(tuple(passed), "rehearsal" if status == "failed" and not spec.rehearse else None)
     if spec.rehearse:
         return Nets((*passed, "rehearsal"), "canary")
-    from launcher.runs.serving.canary import has_real_weights
+    from launcher.runs.serving.canary import judges_answers
 
-    passed += ["canary"] * bool(launch.backend.server and spec.serve.canary and has_real_weights(launch))
+    passed += ["canary"] * bool(launch.backend.server and judges_answers(launch))
     if spec.workload == "bench":
         return Nets((*passed, "load test"), None)
     return Nets(tuple(passed), "load test")

@@ -58,6 +58,10 @@ def has_real_weights(launch: Launch) -> bool:
     return not launch.spec.rehearse and launch.args.get("load-format") != "dummy"
 
 
+def judges_answers(launch: Launch) -> bool:
+    return launch.spec.serve.canary and has_real_weights(launch)
+
+
 class _Trial:
     """Try each kind of request until one is answered."""
 
@@ -104,7 +108,7 @@ class _Trial:
 
     def _text(self, staged: bool) -> Proof | None:
         """One right answer is enough, since a small or unusual model may miss the others."""
-        judged, answers = self.spec.serve.canary and has_real_weights(self.launch), []
+        judged, answers = judges_answers(self.launch), []
         continued = [(COMPLETION, COUNTING), (COMPLETION, COPYING), (CHAT, ASKING)]
         for probe, (prompt, expected) in [(STAGED_CHAT, ASKING)] if staged else continued:
             if (answer := self._attempt(partial(self._ask, probe, prompt))) is None:
