@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from launcher.facts.ports import free_port
 from launcher.runs.rehearsal.distance import Difference, distance, telling
+from launcher.runs.rehearsal.loads import Loads
 
 LLM = ("model=smollm2", "platform=cpu", "+env.CONTEXT=480")
 CARDS = ("platform=cuda", "platform.device=H200", "platform.devices=8", "--ignore", "hardware-absent")
@@ -148,6 +151,19 @@ def test_the_simplest_load_that_goes_wrong_is_named():
     steps = [Difference(0.1, "prefill"), Difference(0.9, "decode"), Difference(0.95, "a long prompt")]
     assert telling(steps, [1], "16 bits") == Difference(0.9, "decode")
     assert telling([steps[0], Difference(0.2, "decode")], [1], "16 bits") == Difference(0.2, "decode")
+
+
+def test_later_prompts_do_not_depend_on_how_soon_the_batch_fills():
+    def after_a_batch(running):
+        client = Mock(context=lambda: 480, running=lambda: running)
+        client.post.return_value = {"choices": [{}]}
+        launch = SimpleNamespace(language=None, spec=Mock(text=Mock(seed=1)))
+        loads = Loads(client, launch, SimpleNamespace(batch=4), sampled=False)
+        loads.batch()
+        return len(client.post.call_args_list), loads.tokens(20)
+
+    (few, prompt), (more, later_prompt) = after_a_batch(running=4), after_a_batch(running=1)
+    assert few < more and prompt == later_prompt
 
 
 AUTO = "+engine.args.enable-auto-tool-choice=true"
