@@ -15,7 +15,7 @@ test: $(READY)
 test-engines: $(READY)
 	$(BIN)/python scripts/install_engines.py
 	sh scripts/install_slurm.sh
-	$(BIN)/pytest -n 2 --dist loadfile -m engines
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m engines
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -20,6 +20,14 @@ import pytest
 HERE = Path(__file__).parent
 RIG = HERE / "rig"
 INSTALLED = HERE.parent.parent / ".engines"
+# Each takes minutes. Started last, one would leave the other core idle.
+LONGEST = {
+    "test_lifecycle",
+    "test_real_answers",
+    "test_rehearsal_faults",
+    "test_two_nodes",
+    "test_xdit_worker",
+}
 TINY_LLAMA = {
     "architectures": ["LlamaForCausalLM"],
     "model_type": "llama",
@@ -45,6 +53,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(HERE):
             item.add_marker(pytest.mark.engines)
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 @dataclass(frozen=True)
