@@ -37,6 +37,8 @@ class Launch:
     typed: frozenset[str] | None = None  # the keys that the command line sets; None for a record
     varied: frozenset[str] = frozenset()  # the keys and groups that a sweep varies
     engine_check: EngineCheck | None = None  # under --deep
+    # Behind a router: by role, the launch of one of its engines.
+    roles: dict[str, "Launch"] = field(default_factory=dict)
 
     @property
     def platform(self) -> Platform:
@@ -57,7 +59,8 @@ class Launch:
 
     @property
     def python(self) -> str:
-        return self.spec.engine.python or sys.executable
+        elsewhere = self.spec.engine.image or self.spec.scheduler == "ssh"
+        return self.spec.engine.python or ("python3" if elsewhere else sys.executable)
 
     @property
     def language(self) -> LanguageShape | None:
@@ -96,7 +99,8 @@ class Launch:
     @property
     def image(self) -> str:
         """The container image of its pods."""
-        return self.spec.kubernetes.image or self.backend.image(self) or f"launch-{self.backend}:latest"
+        named = self.spec.kubernetes.image or self.spec.engine.image
+        return named or self.backend.image(self) or f"launch-{self.backend}:latest"
 
     @property
     def route(self) -> Route | None:
@@ -113,8 +117,8 @@ class Launch:
         return version is not None and within(versions, judged_as(package, version))
 
     def variable(self, name: str) -> str | None:
-        """What the engine will see. A pod inherits nothing, and a pasted script may run in another shell."""
-        inherits = not self.spec.in_pod and not self.pasted
+        """What the engine will see. A pasted script may run in another shell."""
+        inherits = self.spec.inherits_env and not self.pasted
         return self.spec.env.get(name, os.environ.get(name) if inherits else None)
 
     def may_set(self, variable: str) -> bool:

@@ -5,11 +5,19 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from launcher.core.site import Site
+
 DEFAULT_PORT = 8000
 # A multi-node plan holds these where the scheduler must fill in what only the node knows.
 HEAD = "@HEAD@"
 ADDRESS = "@ADDRESS@"
 INTERFACE = "@INTERFACE@"
+ROUTER = "router"
+
+
+def node_marker(node: int) -> str:
+    """Stands for that node's address, as a whole word, a flag's whole value or the host of a URL."""
+    return f"@NODE{node}@"
 
 
 class Process(Struct, frozen=True):
@@ -18,6 +26,16 @@ class Process(Struct, frozen=True):
     node: int
     argv: tuple[str, ...]
     env: dict[str, str]
+    site: Site = Site()
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        """As one would type it on its node."""
+        return (*self.site.container, *self.argv)
+
+    def document(self) -> dict[str, object]:
+        host = {"host": self.site.host} if self.site.host else {}
+        return {"node": self.node, "argv": self.command, "env": self.env} | host
 
 
 class Rank(Struct, frozen=True):
@@ -34,19 +52,20 @@ class Server(Struct, frozen=True):
     host: str
     port: int
     model: str  # the name that requests must carry
+    node: int = 0
 
 
 class Role(Struct, frozen=True):
-    """The processes that do one job, on one node or several."""
+    """One engine, or the router: the processes that do one job, on one node or several."""
 
-    name: str  # "server" or "worker"
-    processes: tuple[Process, ...]
+    name: str  # server, worker, prefill, decode or router. Replicas share a name
+    processes: tuple[Process, ...]  # the one that listens is first
     ranks: tuple[Rank, ...] = ()
     server: Server | None = None  # how to tell that it is ready. Without one, it is done when it exits
 
 
 class Plan(Struct, frozen=True):
-    roles: tuple[Role, ...]
+    roles: tuple[Role, ...]  # a router is last
     files: dict[str, str] = {}  # written into the run folder first
     submit: tuple[str, ...] | None = None  # the command that hands the files to a scheduler
 
@@ -66,7 +85,12 @@ class Plan(Struct, frozen=True):
 
     @property
     def server(self) -> Server | None:
-        return self.role.server
+        """The one for clients."""
+        return self.roles[-1].server
+
+    @property
+    def engines(self) -> tuple[Role, ...]:
+        return tuple(role for role in self.roles if role.name != ROUTER)
 
     def with_processes(self, change: Callable[[Process], Process]) -> "Plan":
         roles = (replace(role, processes=tuple(map(change, role.processes))) for role in self.roles)
@@ -77,5 +101,5 @@ class Plan(Struct, frozen=True):
         roles = [
             {"name": one.name, "processes": len(one.processes), "server": one.server} for one in self.roles
         ]
-        fields = ("processes", "files", "ranks", "server", "submit")
-        return {name: getattr(self, name) for name in fields} | {"roles": roles}
+        fields = {name: getattr(self, name) for name in ("files", "ranks", "server", "submit")}
+        return {"processes": [one.document() for one in self.processes], **fields, "roles": roles}

@@ -7,13 +7,14 @@ from msgspec import Meta, Struct
 
 Degree = Annotated[int, Meta(ge=1, le=4096)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Replicas = Annotated[int, Meta(ge=1, le=256)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Seconds = Annotated[float, Meta(gt=0, le=1e7)]
 Fraction = Annotated[float, Meta(ge=1e-6, le=1)]
 Side = Annotated[int, Meta(ge=1, le=16384)]
 
 PlatformName = Literal["cuda", "npu", "cpu"]
-SchedulerName = Literal["local", "slurm", "kubernetes"]
+SchedulerName = Literal["local", "ssh", "slurm", "kubernetes"]
 Family = Literal["flux", "qwen-image", "sd3", "qwen3-omni", "language", "other"]
 GraphMode = Literal["NONE", "PIECEWISE", "FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE"]
 
@@ -84,6 +85,7 @@ class PlatformSpec(Strict, frozen=True):
 
 class Engine(Strict, frozen=True):
     python: str | None = None  # the interpreter that holds the engine; this one by default
+    image: str | None = None  # a container image. `python` is then a path in it
     cudagraph_mode: GraphMode | None = None
     max_model_len: Annotated[int, Meta(ge=1)] | None = None
     memory_fraction: Fraction | None = None
@@ -139,6 +141,36 @@ class Serve(Strict, frozen=True):
     port: Port | None = None  # 8000 for `workload=serve`, else any free one
     canary: bool = True  # ask a question with a known answer before calling the server ready
     key: Literal["auto", "none"] = "auto"  # whether a server that we open to the network needs a key
+    name: str | None = None  # for `ps`, `logs` and `stop`
+    restarts: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # after a crash
+    replicas: Replicas = 1  # engines behind one address
+
+
+class RoleSpec(Strict, frozen=True):
+    """The prefill or the decode engines. Its maps hold only what differs from the launch's own keys."""
+
+    replicas: Replicas = 1
+    parallel: dict[str, Any] = {}
+    engine: dict[str, Any] = {}
+    env: dict[str, str] = {}
+
+
+class Roles(Strict, frozen=True):
+    prefill: RoleSpec | None = None
+    decode: RoleSpec | None = None
+
+
+class Router(Strict, frozen=True):
+    python: str | None = None  # the interpreter that holds vllm-router; the engine's by default
+    image: str | None = None  # an image that holds it
+    args: dict[str, Any] = {}  # any other flag, by its long name
+    first_port: Port | None = None  # of the block that the engines behind it take
+
+
+class Container(Strict, frozen=True):
+    runtime: Literal["docker", "podman", "pyxis", "apptainer"] | None = None
+    mounts: tuple[str, ...] = ()  # SOURCE:TARGET[:ro]
+    options: tuple[str, ...] = ()  # more words for the runtime
 
 
 class Bench(Strict, frozen=True):
@@ -163,6 +195,11 @@ class Cluster(Strict, frozen=True):
     interface: str | None = None  # the network interface for collectives; found from the address
     port: Port | None = None  # for the rendezvous
     ray: bool = False  # use a Ray cluster that is already up
+    hosts: tuple[str, ...] = ()  # for `scheduler=ssh`, as OpenSSH names them
+
+
+class Ssh(Strict, frozen=True):
+    config: str | None = None  # a file for its -F
 
 
 class Slurm(Strict, frozen=True):
@@ -184,6 +221,11 @@ class Kubernetes(Strict, frozen=True):
     claim: str | None = None  # a PersistentVolumeClaim for weights and outputs
     memory: str | None = None  # the host memory that a pod requests; estimated by default
     shared_memory: str = "16Gi"
+    cpu: str | None = None  # the cores that a pod requests
+    node_selector: dict[str, Any] = {}
+    tolerations: tuple[Any, ...] = ()
+    pull_secrets: tuple[str, ...] = ()
+    apply: bool = False  # apply the manifests with kubectl, and follow them
 
 
 class Sweep(Strict, frozen=True):
@@ -207,9 +249,13 @@ class RunSpec(Strict, frozen=True):
     image: Image = Image()
     text: Text = Text()
     serve: Serve = Serve()
+    roles: Roles = Roles()
+    router: Router = Router()
+    container: Container = Container()
     bench: Bench = Bench()
     timeouts: Timeouts = Timeouts()
     cluster: Cluster = Cluster()
+    ssh: Ssh = Ssh()
     slurm: Slurm = Slurm()
     kubernetes: Kubernetes = Kubernetes()
     sweep: Sweep = Sweep()
@@ -226,9 +272,21 @@ class RunSpec(Strict, frozen=True):
         return self.scheduler == "kubernetes"
 
     @property
+    def inherits_env(self) -> bool:
+        """Whether the engine gets the variables that are exported here."""
+        return not (self.in_pod or self.scheduler == "ssh" or self.engine.image)
+
+    @property
+    def is_routed(self) -> bool:
+        """Whether several engines stand behind a router."""
+        return self.serve.replicas > 1 or bool(self.roles.prefill or self.roles.decode)
+
+    @property
     def is_followed(self) -> bool:
         """Whether the launcher stays with the run, and so can send it requests."""
-        return not self.in_pod and not (self.scheduler == "slurm" and self.slurm.detach)
+        if self.in_pod:
+            return self.kubernetes.apply
+        return not (self.scheduler == "slurm" and self.slurm.detach)
 
     @property
     def stays_up(self) -> bool:

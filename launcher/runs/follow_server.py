@@ -22,7 +22,7 @@ from launcher.runs.workloads.generate import PromptsFailed
 Fail = Callable[[Run, RunError], None]
 
 
-def follow_server(runs: list[Run], watch: Watch, finish: Finish, fail: Fail) -> None:
+def follow_server(runs: list[Run], watch: Watch, on_ready: Finish, finish: Finish, fail: Fail) -> None:
     first = runs[0]
     assert first.plan is not None
     if first.spec.cluster.rank:  # a follower has no port: it lives until it is stopped
@@ -38,6 +38,8 @@ def follow_server(runs: list[Run], watch: Watch, finish: Finish, fail: Fail) -> 
     watch.observer.say(ready_text(client, first, proof, first.spec.stays_up))
     for run in runs:
         run.metrics |= ready
+        run.url, run.servers = client.url, [{"role": "server", "url": client.url}]
+        on_ready(run)
     server = ReadyServer(client, watch, proof.probe, 0)
     (_rehearse if first.spec.rehearse else _work)(runs, server, finish, fail)
 

@@ -20,6 +20,9 @@ class Observer:
     def advance(self, engine: str, fraction: float) -> None:
         """It has done this much of its prompts."""
 
+    def ready(self, run: Run) -> None:
+        """Its server has answered a request. It has its `url`, and its address has been said."""
+
     def engine_ended(self, engine: str) -> None: ...
 
     def run_finished(self, run: Run) -> None: ...

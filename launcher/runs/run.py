@@ -56,6 +56,8 @@ class Record(Entry, total=False):
     """An entry with what its run.json adds, and with what reading that file finds out."""
 
     dir: str | None
+    url: str | None
+    servers: list[dict[str, str]]
     engine_check: dict[str, Any] | None
     nets: dict[str, Any]
     plan: dict[str, Any] | None
@@ -86,6 +88,8 @@ class Run:
     error: str | None = None
     diagnosis: list["LogFinding"] = field(default_factory=list)
     worker_versions: dict[str, str] = field(default_factory=dict)
+    url: str | None = None  # for clients, once the server is ready
+    servers: list[dict[str, str]] = field(default_factory=list)  # each engine's role and url
     source: str | None = None  # of a pasted command: its script and line
     estimate: Estimate | None = None  # these two for a ranked layout
     reason: str | None = None
@@ -148,6 +152,8 @@ class Run:
             "plan": self.plan and self.plan.document(),
             "status": self.status,
             "dir": self.dir,
+            "url": self.url,
+            "servers": self.servers,
             "outputs": self.outputs,
             "versions": self.versions,
             "metrics": self.metrics,

@@ -4,22 +4,20 @@ import os
 import time
 from concurrent.futures import wait
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from msgspec import structs
 
 from launcher.core.errors import RunError, UsageError
 from launcher.core.files import write_atomically
 from launcher.core.launch import Launch
 from launcher.core.plan import Plan
 from launcher.core.secrets import scrub
-from launcher.facts.ports import free_port
 from launcher.judge import Policy
 from launcher.runs.batch import Batch
 from launcher.runs.by_hand import is_started_by_hand, node_commands
+from launcher.runs.claims import claimed
 from launcher.runs.observer import Observer
 from launcher.runs.records import new_folder, owning, parent_of, write_run
 from launcher.runs.run import Run
@@ -56,7 +54,10 @@ class Runner:
         """Gives the runs that never had their turn because an earlier one broke the engine."""
         self.began = time.monotonic()
         try:
-            self._start_and_follow()
+            with claimed(self.launch, self.folder) as launch:
+                if launch is not self.launch:
+                    self.placed, self.runs[0].plan = launch, plan_launch(launch)
+                self._start_and_follow()
         except Interrupted:
             self._end(self._unfinished(), "interrupted")
         except KeyboardInterrupt:  # in a program that has no handler for Ctrl-C
@@ -105,7 +106,7 @@ class Runner:
             if plan.server:
                 from launcher.runs.follow_server import follow_server
 
-                follow_server(self.runs, self.watch, self._succeed, self._fail)
+                follow_server(self.runs, self.watch, self._ready, self._succeed, self._fail)
             else:
                 Batch(self.runs, self.watch, self._succeed).follow()
         except Interrupted:
@@ -131,11 +132,6 @@ class Runner:
     def _prepare(self) -> Plan:
         first = self.runs[0]
         assert first.plan is not None
-        any_port = not first.spec.stays_up and first.spec.serve.port is None
-        if first.plan.server and any_port and first.spec.is_local:
-            launch = self.launch
-            spec = structs.replace(launch.spec, serve=structs.replace(launch.spec.serve, port=free_port()))
-            first.plan = plan_launch(replace(launch, spec=spec))
         plan = self._with_every_request(first.plan)
         for run in self.runs:
             assert run.folder is not None
@@ -154,6 +150,10 @@ class Runner:
         with_requests = self.runs[0].launch.backend.with_requests
         requests = [(run.spec, os.path.relpath(f"{run.folder}/outputs", self.folder)) for run in self.runs]
         return with_requests(plan, requests, self.warm_up) if with_requests else plan
+
+    def _ready(self, run: Run) -> None:
+        write_run(run, self.policy)
+        self.observer.ready(run)
 
     def _succeed(self, run: Run) -> None:
         run.status = "succeeded"

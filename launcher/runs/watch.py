@@ -37,7 +37,8 @@ class Watch:
         self.launch, self.stop, self.observer, self.engine = launch, stop, observer, engine
         self.phase = "starting"
         self.stage = ""
-        self.listening = self.ready = False
+        self.listening: set[int] = set()  # ports
+        self.ready = False
         self._reported_dead: str | None = None
         self.phase_seconds: dict[str, float] = {}
         self.began = self._phase_began = self._heard = time.monotonic()
@@ -127,9 +128,10 @@ class Watch:
             event = found[1]
             if event["event"] == "phase" and not self.ready:
                 self.enter(str(event.get("name")))
-            if event["event"] == "failed" and not self.listening:
+            if event["event"] == "failed" and not self.ready:
                 raise RunError(event.get("reason"))
-            self.listening |= event["event"] == "listening"
+            if event["event"] == "listening":
+                self.listening.add(event.get("port", 0))
             return event
         if not self.ready and self.server:
             if dead := self.server.dead_worker.search(line):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 from msgspec import Struct
 
 from launcher.core.launch import Launch
-from launcher.core.plan import Plan
+from launcher.core.plan import Plan, Server
 from launcher.core.spec import SchedulerName
 
 # "unknown" is for a scheduler that keeps no account: of a process that has gone, or of manifests.
@@ -22,17 +22,23 @@ class Handle(Struct, frozen=True):
     started: float = 0.0
 
 
+class Place(NamedTuple):
+    host: str  # as clients name it
+    port: int
+    tunnel: int | None = None  # a port on this machine that leads there, for the launcher's own requests
+
+
 class Job(Protocol):
     """Started processes, wherever they are. All their output goes to LOG_FILE in the run folder."""
 
     def waiting(self) -> str | None:
         """Why it has not started yet, such as a queue. No time-out runs meanwhile."""
 
-    def host(self) -> str | None:
-        """The address of node 0, where that is another machine."""
+    def place(self, server: Server) -> Place | None:
+        """Where one of the plan's servers is, once that is known.
 
-    def port(self) -> int | None:
-        """The server's port, where node 0 chose it."""
+        It gets no request before the log has a `listening` event with this port.
+        """
 
     def poll(self) -> int | None:
         """The exit status once it has ended. Any node's failure ends it."""

@@ -12,12 +12,13 @@ from launcher.core.plan import Plan, Process
 from launcher.core.secrets import revealed
 from launcher.core.spec import Cluster
 from launcher.schedulers import node
+from launcher.schedulers.containers import in_containers
 from launcher.schedulers.interface import Handle, State, Submission
 from launcher.schedulers.process.grace import stop_grace
 
 
 def plan(launch: Launch) -> Plan:
-    return launch.backend.plan(launch)
+    return in_containers(launch, launch.backend.plan(launch))
 
 
 def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:

@@ -74,6 +74,6 @@ def seconds_within(seconds: float, least: int, most: int) -> int:
 
 
 def unless_exported(launch: Launch, seconds: dict[str, int]) -> dict[str, str]:
-    """A value that the user exported stands. Pods inherit nothing."""
-    inherits = not launch.spec.in_pod
+    """A value that the user exported stands, where the engine inherits it."""
+    inherits = launch.spec.inherits_env
     return {name: str(value) for name, value in seconds.items() if not (inherits and os.environ.get(name))}

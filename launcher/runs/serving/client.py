@@ -7,7 +7,6 @@ from typing import Any
 
 import httpx
 
-from launcher.core.command import EVERYWHERE
 from launcher.core.errors import RunError
 from launcher.core.secrets import scrub_log
 from launcher.core.spec import RunSpec
@@ -51,8 +50,7 @@ class Answer:
     audio: bytes | None = None
 
 
-def base_url(host: str, port: int, spec: RunSpec, node: str | None) -> str:
-    host = (node or "127.0.0.1") if host in EVERYWHERE else host
+def base_url(host: str, port: int, spec: RunSpec) -> str:
     scheme = "https" if "ssl-certfile" in spec.engine.args else "http"
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 

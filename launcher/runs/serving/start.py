@@ -20,8 +20,9 @@ def wait_for_port(plan: Plan, watch: Watch) -> Client:
         if time.monotonic() - watch.began > limit:
             raise RunError(f"it was not ready within {limit:g} s (timeouts.start), {watch.where}")
         # Until the guardian has seen our own process listen, whatever answers there is another's.
-        if watch.listening and not watch.job.waiting():
-            url = base_url(server.host, watch.job.port() or server.port, watch.spec, watch.job.host())
+        place = watch.job.place(server)
+        if place and place.port in watch.listening and not watch.job.waiting():
+            url = base_url(place.host, place.port, watch.spec)
             client = Client(url, server.model, watch.spec, server_key(watch.launch, watch.log.parent))
             if watch.during(client.is_healthy):
                 return client

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from launcher.core.plan import Process
+from launcher.core.command import EVERYWHERE
+from launcher.core.plan import Process, Server
 from launcher.core.secrets import child_env
 from launcher.schedulers import LOG_FILE
-from launcher.schedulers.interface import Handle
+from launcher.schedulers.interface import Handle, Place
 from launcher.schedulers.process.guardian import HURRY, end, is_alive
 
 GUARDIAN = "launcher.schedulers.process.guardian"
@@ -44,11 +45,8 @@ class LocalJob:
     def waiting(self) -> str | None:
         return None
 
-    def host(self) -> str | None:
-        return None
-
-    def port(self) -> int | None:
-        return None
+    def place(self, server: Server) -> Place:
+        return Place("127.0.0.1" if server.host in EVERYWHERE else server.host, server.port)
 
     def poll(self) -> int | None:
         return self.guardian.poll()

@@ -63,7 +63,7 @@ class Port:
             pid = strangers.pop()
             raise self._taken(f"another program{f' (pid {pid})' if pid else ''} listens there")
         self.announced = True
-        announce("listening")
+        announce("listening", port=self.port)
 
     def _accepts(self) -> bool:
         with suppress(OSError), socket.create_connection((self.host, self.port), timeout=1):

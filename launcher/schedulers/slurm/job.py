@@ -9,10 +9,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from launcher.core.command import EVERYWHERE
 from launcher.core.errors import RunError
-from launcher.core.plan import Plan
+from launcher.core.plan import Plan, Server
 from launcher.core.secrets import Secrets, child_env, scrub
 from launcher.schedulers import LOG_FILE
+from launcher.schedulers.interface import Place
 from launcher.schedulers.slurm.options import DRAIN_SIGNAL
 from launcher.schedulers.slurm.status import (
     ACTIVE,
@@ -125,13 +127,13 @@ class SlurmJob:
             return f"Slurm job {self.id} is {state.lower()}{why}"
         # Time-outs count again once a job has run for a while without reporting, as with a stuck setup line.
         fresh = time.monotonic() - self.changed_at < KILL_WAIT_SECONDS
-        return f"Slurm job {self.id} is starting" if state in ACTIVE and fresh and not self.host() else None
+        started = read_status(self.folder).host
+        return f"Slurm job {self.id} is starting" if state in ACTIVE and fresh and not started else None
 
-    def host(self) -> str | None:
-        return read_status(self.folder).host
-
-    def port(self) -> int | None:
-        return read_status(self.folder).port
+    def place(self, server: Server) -> Place | None:
+        status = read_status(self.folder)
+        host = status.host if server.host in EVERYWHERE else server.host
+        return Place(host, status.port) if host and status.port else None
 
     def hurry(self) -> None:
         cancel(self.id)
