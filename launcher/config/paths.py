@@ -8,10 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from launcher.core.secrets import HIDDEN
-from launcher.core.spec import RunSpec
+from launcher.core.spec import RoleSpec, RunSpec
+from launcher.facts.mounts import VOLUME
 
 # Each pattern is of the name of a flag, a JSON field or a variable.
 NO_PATH = re.compile(r"(name|revision|prompt(_\d)?|root-path|endpoints|patterns?|ld_preload)$", re.I)
@@ -23,27 +24,53 @@ PLAINLY_RELATIVE = re.compile(r"(\.\.?|~)(/|$)")
 
 
 def anchored(spec: RunSpec) -> RunSpec:
-    if spec.in_pod:  # its paths are those of the image
-        return replace(
-            spec, model=replace(spec.model, config=spec.model.config and _absolute(spec.model.config))
-        )
-    python, model = spec.engine.python, spec.model
-    if python:
-        # Not resolved: following a venv's link would leave the venv.
-        python = _absolute(shutil.which(python) or python)
-    model = replace(
-        model,
-        path=_absolute(model.path) if model.path and _exists(model.path) else model.path,
-        config=model.config and _absolute(model.config),
+    """What lies on another host, in a pod or in an image is left as it was written."""
+    spec = replace(
+        spec,
+        model=replace(spec.model, config=spec.model.config and _absolute(spec.model.config)),
+        ssh=replace(spec.ssh, config=_ssh_config(spec.ssh.config)),
     )
+    if spec.in_pod or spec.scheduler == "ssh":
+        return spec
+    model, engine, router, image = spec.model, spec.engine, spec.router, spec.engine.image
+    roles = {name: role and _role(role, image) for name, role in asdict(spec.roles).items()}
     return replace(
         spec,
-        model=model,
-        engine=replace(spec.engine, python=python, args=_within("", spec.engine.args)),
+        model=replace(model, path=_absolute(model.path)) if model.path and _exists(model.path) else model,
+        engine=replace(engine, python=_python(engine.python, image), args=_within("", engine.args)),
         stages={name: replace(stage, args=_within("", stage.args)) for name, stage in spec.stages.items()},
         deploy=_within("", spec.deploy),
         env=_within("", spec.env),
+        roles=replace(spec.roles, **roles),
+        router=replace(router, python=_python(router.python, router.image), args=_within("", router.args)),
+        container=replace(spec.container, mounts=tuple(map(_mount, spec.container.mounts))),
     )
+
+
+def _ssh_config(file: str | None) -> str | None:
+    return file if not file or file == "none" else _absolute(file)  # none is OpenSSH's word for no file
+
+
+def _python(python: str | None, image: str | None) -> str | None:
+    """Not resolved: following a venv's link would leave the venv."""
+    return _absolute(shutil.which(python) or python) if python and not image else python
+
+
+def _role(role: RoleSpec, image: str | None) -> RoleSpec:
+    engine = dict(role.engine)
+    if isinstance(python := engine.get("python"), str):
+        engine["python"] = _python(python, engine.get("image", image))
+    if "args" in engine:
+        engine["args"] = _within("", engine["args"])
+    return replace(role, engine=engine, env=_within("", role.env))
+
+
+def _mount(text: str) -> str:
+    """A bare name is a volume of the runtime's, unless there is such a file here."""
+    source, colon, rest = text.partition(":")
+    if not (source and colon) or (VOLUME.fullmatch(source) and not _exists(source)):
+        return text
+    return os.path.normpath(_absolute(source)) + colon + rest
 
 
 def _within(name: str, value: Any) -> Any:

@@ -7,10 +7,14 @@ from typing import TypeVar
 import msgspec
 
 from launcher.core.call import cached_for_call
+from launcher.core.site import Site
 from launcher.core.versions import Installed
 from launcher.facts import probe
+from launcher.facts.folders import is_folder
 
 PROBE_SECONDS = 30
+FAR_PROBE_SECONDS = 600  # some storage drivers copy the whole image for each container
+HERE = Site()
 
 
 class Distribution(msgspec.Struct, frozen=True):
@@ -29,39 +33,39 @@ class Survey(msgspec.Struct, frozen=True):
 Answer = TypeVar("Answer", Installed, Survey)
 
 
-def installed_in(python: str | None = None, needed: tuple[str, ...] = ()) -> Installed:
-    """The packages of an interpreter, this one by default. The usual ones are always looked for."""
-    return _ask(python, tuple(name for name in needed if name not in probe.PACKAGES))
+def installed_in(python: str | None = None, needed: tuple[str, ...] = (), site: Site = HERE) -> Installed:
+    """The packages of an interpreter, by default this one or the site's python3.
+
+    The usual ones are always looked for.
+    """
+    return _ask(python, tuple(name for name in needed if name not in probe.PACKAGES), site)
 
 
-def survey_of(python: str, modules: tuple[str, ...]) -> Survey:
+def survey_of(python: str, modules: tuple[str, ...], site: Site = HERE) -> Survey:
     """Everything that an interpreter holds, and where the modules lie. Too slow for a dry run."""
-    return _run_script(python, Path(__file__).with_name("survey.py"), modules, Survey)
+    return _run_script(python, Path(__file__).with_name("survey.py"), modules, Survey, site)
 
 
 @cached_for_call
-def _ask(python: str | None, also: tuple[str, ...]) -> Installed:
-    if python in (None, sys.executable):
+def _ask(python: str | None, also: tuple[str, ...], site: Site) -> Installed:
+    if python in (None, sys.executable) and not site.is_far:
         return msgspec.convert(probe.probe(also), Installed)
-    return _run_script(str(python), Path(probe.__file__), also, Installed)
+    return _run_script(python or "python3", Path(probe.__file__), also, Installed, site)
 
 
-def _run_script(python: str, script: Path, arguments: tuple[str, ...], answer: type[Answer]) -> Answer:
-    import subprocess
+def _run_script(
+    python: str, script: Path, arguments: tuple[str, ...], answer: type[Answer], site: Site
+) -> Answer:
+    from launcher.facts.asking import NoReplyError, ask
 
-    argv = [python, "-c", script.read_text(encoding="utf-8"), *arguments]
+    seconds = FAR_PROBE_SECONDS if site.is_far else PROBE_SECONDS
     try:
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)
-        return msgspec.json.decode(done.stdout.rstrip().rpartition(b"\n")[2], type=answer)
-    except subprocess.TimeoutExpired:
-        why = f"it did not answer in {PROBE_SECONDS} s"
+        reply = ask(site, (python, "-c", script.read_text(encoding="utf-8"), *arguments), seconds)
+        return msgspec.json.decode(reply.output.rstrip().rpartition(b"\n")[2], type=answer)
     except msgspec.DecodeError:
-        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
-        why = f"it is not a working Python (exit status {done.returncode}{': ' if said else ''}{said})"
-    except (OSError, ValueError) as problem:
-        why = "it is a folder, not its bin/python" if Path(argv[0]).is_dir() else _reason(problem)
-    return answer(problem=f"cannot run {python}: {why}")
-
-
-def _reason(problem: Exception) -> str:
-    return str(getattr(problem, "strerror", None) or problem).lower()
+        how = f"exit status {reply.status}{': ' if reply.said else ''}{reply.said}"
+        why = how if site.is_far else f"it is not a working Python ({how})"
+    except NoReplyError as problem:
+        why = "it is a folder, not its bin/python" if is_folder(python) and not site.is_far else str(problem)
+    place = " in the image" * bool(site.container) + f" on {site.host}" * bool(site.host)
+    return answer(problem=f"cannot run {python}{place}: {why}")
