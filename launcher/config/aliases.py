@@ -7,12 +7,15 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+import yaml
 
 from launcher.config.edit import value_at, with_value
-from launcher.config.schema import Config, choices_of, kind_of
-from launcher.core.errors import UsageError
+from launcher.config.schema import Config, choices_of, kind_of, split_role
+from launcher.core.errors import UsageError, nearest
 from launcher.core.findings import Changes
 from launcher.core.secrets import HIDDEN, KEY_VARIABLE, holds_secret
+from launcher.core.spec import Parallel
+from launcher.core.tables import CONF
 
 KEY_OF_FLAG = {
     "tensor-parallel-size": "parallel.tp",
@@ -61,11 +64,12 @@ def long_name(flag: str) -> str:
 def with_changes(config: Config, changes: Changes) -> Config:
     """Apply the changes in order, so that a later key wins over an earlier flag and the reverse."""
     for key, value in changes.items():
-        if key.startswith("engine.args."):
-            flag, dot, rest = key.removeprefix("engine.args.").partition(".")
-            key = f"engine.args.{long_name(flag)}{dot}{rest}"
+        role, own = split_role(key)
+        if own.startswith("engine.args."):
+            flag, dot, rest = own.removeprefix("engine.args.").partition(".")
+            key = f"{role}engine.args.{long_name(flag)}{dot}{rest}"
         config = with_value(config, key, value)
-        if key.startswith(("engine", "env", "slurm")):
+        if key.startswith(("engine", "env", "slurm", "roles")):
             config = with_flags_as_keys(config)
     return config
 
@@ -86,6 +90,8 @@ def with_flags_as_keys(config: Config) -> Config:
             else:
                 kept[name] = value
         config = _lift_graph_mode(config | {"engine": config["engine"] | {"args": kept}})
+    if isinstance(roles := config.get("roles"), dict):
+        config = config | {"roles": {name: _in_role(name, role) for name, role in roles.items()}}
     setup = value_at(config, "slurm.setup")
     for number, line in enumerate(setup if isinstance(setup, list | tuple) else [setup], 1):
         if holds_secret(str(line)):
@@ -94,6 +100,29 @@ def with_flags_as_keys(config: Config) -> Config:
                 'Export it beforehand, and name it there as "$NAME".'
             )
     return config
+
+
+def _in_role(name: str, role: Any) -> Any:
+    if not isinstance(role, dict):
+        return role
+    if isinstance(layout := role.get("parallel"), str) and "${" not in layout:
+        role = role | {"parallel": _layout_named(name, layout)}
+    moved = with_flags_as_keys(role)
+    if "serve" in moved and "serve" not in role:
+        raise UsageError(
+            f"the plan gives each {name} engine its host and port. Set serve.host and serve.port for the "
+            "router, or router.first_port for the engines."
+        )
+    return moved
+
+
+def _layout_named(role: str, name: str) -> Config:
+    """Every degree is stated, so that none of the launch's own shows through."""
+    layouts = {path.stem: path for path in (CONF / "parallel").glob("*.yaml")}
+    if name.lower() not in layouts:
+        raise UsageError(f"roles.{role}.parallel has no choice {name}. {nearest(name, sorted(layouts))}")
+    single = {axis: value for axis, value in msgspec.to_builtins(Parallel()).items() if axis != "goal"}
+    return single | yaml.safe_load(layouts[name.lower()].read_bytes())
 
 
 def key_variables(variable: str, env: Iterable[str]) -> list[str]:

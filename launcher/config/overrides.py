@@ -16,7 +16,7 @@ from hydra.errors import HydraException
 
 from launcher.config.aliases import VARIABLE_OF_FLAG, long_name
 from launcher.config.edit import literal, value_at, with_value
-from launcher.config.schema import in_open_map, is_text, kind_of, with_secrets_blanked
+from launcher.config.schema import in_open_map, is_text, kind_of, split_role, with_secrets_blanked
 from launcher.config.spelling import respelt
 from launcher.core.errors import UsageError, nearest
 from launcher.core.secrets import HIDDEN, is_secret, scrub
@@ -75,7 +75,7 @@ def read_override(word: str, groups: dict[str, list[str]], sweep: bool) -> Axis:
         )
     if _takes_a_secret(key, text):
         return Axis(key, _secret_values(key, text, sweep))
-    takes_commas = key.startswith("env.") or (key.startswith("stages.") and key.endswith(".devices"))
+    takes_commas = _is_variable(key) or (key.startswith("stages.") and key.endswith(".devices"))
     if takes_commas and not sweep and not text.startswith(("'", '"', "[")):
         return Axis(key, (text,))
     return Axis(key, tuple(_as_spelt(key, text, sweep)))
@@ -100,7 +100,7 @@ def without_secrets(word: str) -> str:
 def _concealed(key: str, value: Any) -> Any:
     if isinstance(value, str) and REFERENCES.fullmatch(value):
         return value
-    if key.startswith("env."):
+    if _is_variable(key):
         return (
             HIDDEN
             if value and (_takes_a_secret(key, str(value)) or scrub(str(value)) != str(value))
@@ -111,7 +111,12 @@ def _concealed(key: str, value: Any) -> Any:
     return value_at(with_secrets_blanked(with_value({}, key, value)), key)
 
 
+def _is_variable(key: str) -> bool:
+    return split_role(key)[1].startswith("env.")
+
+
 def _takes_a_secret(key: str, text: str) -> bool:
+    key = split_role(key)[1]
     if key.startswith("env."):
         return is_secret(key.removeprefix("env."), text)
     flag = long_name(key.removeprefix("engine.args."))
@@ -121,7 +126,7 @@ def _takes_a_secret(key: str, text: str) -> bool:
 def _secret_values(key: str, text: str, sweep: bool) -> tuple[Any, ...]:
     """A key may hold any character, so the grammar only gets to split a list or a sweep."""
     values = [text[1:-1] if QUOTED.fullmatch(text) else text]
-    if (sweep and "," in text) or (text.startswith("[") and not key.startswith("env.")):
+    if (sweep and "," in text) or (text.startswith("[") and not _is_variable(key)):
         with suppress(UsageError):
             values = _as_spelt(key, text, sweep)
     return tuple(value if INTERPOLATION.search(str(value)) else literal(value) for value in values)

@@ -10,9 +10,11 @@ from packaging.version import InvalidVersion, Version
 
 from launcher.core.errors import UsageError, nearest
 from launcher.core.secrets import Secrets, blanked, separated
-from launcher.core.spec import RunSpec, Stage
+from launcher.core.spec import DECODE, PREFILL, RoleSpec, RunSpec, Stage
 
 Config = dict[str, Any]
+ROLE_GROUPS = ("parallel", "engine", "env")  # what a role can set for itself
+ROLE_PREFIX = re.compile(rf"^roles\.({PREFILL}|{DECODE})\.(?=({'|'.join(ROLE_GROUPS)})(\.|$))")
 TYPE_WORDS = {
     r" \| null": "",
     r"\bint\b": "a whole number",
@@ -30,6 +32,8 @@ def _walk(struct: type[msgspec.Struct], prefix: str) -> Iterator[tuple[str, Any]
         if kind == dict[str, Stage]:
             yield f"{prefix}{name}.*", Stage
             yield from _walk(Stage, f"{prefix}{name}.*.")
+        elif kind == RoleSpec | None:
+            yield from _walk(RoleSpec, f"{prefix}{name}.")
         elif get_origin(kind) is None and issubclass(kind, msgspec.Struct):
             yield from _walk(kind, f"{prefix}{name}.")
 
@@ -37,9 +41,16 @@ def _walk(struct: type[msgspec.Struct], prefix: str) -> Iterator[tuple[str, Any]
 KEYS = dict(_walk(RunSpec, ""))
 
 
+def split_role(key: str) -> tuple[str, str]:
+    """ "roles.decode." and "parallel.tp", for a key that a role sets for itself. Any other has no prefix."""
+    own = ROLE_PREFIX.sub("", key)
+    return key.removesuffix(own), own
+
+
 def kind_of(key: str) -> Any:
     """The type of a dotted key. Below an open map, such as `env`, it is that of the map's values."""
-    parts = key.split(".")
+    prefix, own = split_role(key)
+    parts = own.split(".")
     if parts[0] == "stages" and len(parts) > 1:
         parts[1] = "*"
     if (pattern := ".".join(parts)) in KEYS:
@@ -52,12 +63,19 @@ def kind_of(key: str) -> Any:
         raise UsageError('unknown key prompt. Give prompts with --prompt "TEXT".')
     stage = key.split(".")[1] if pattern.startswith("stages.*") else "NAME"
     known = [name.replace("*", stage) for name in KEYS]
-    same_leaf = [name for name in known if name.rpartition(".")[2] == key.lower() and "layout" not in name]
+    if prefix or (key.startswith((f"roles.{PREFILL}.", f"roles.{DECODE}.")) and len(parts) > 2):
+        role = ".".join(key.split(".")[:2])
+        known = [
+            f"{role}.{name}" for name in ("replicas", *KEYS) if name.startswith(("replicas", *ROLE_GROUPS))
+        ]
+    leaf = key.rpartition(".")[2] if key.startswith("roles.") else key
+    same_leaf = [name for name in known if name.rpartition(".")[2] == leaf.lower() and "layout" not in name]
     hint = f"Did you mean {same_leaf[0]}?" if same_leaf else nearest(key, known)
     raise UsageError(f"unknown key {key}. {hint}")
 
 
 def in_open_map(key: str) -> bool:
+    key = split_role(key)[1]
     return key not in KEYS and (key.startswith("env.") or kind_of(key) is Any)
 
 
@@ -77,7 +95,9 @@ def _tidy(config: Config, prefix: str = "") -> Config:
     for name, value in config.items():
         key = f"{prefix}{name}"
         kind = kind_of(key)
-        if isinstance(value, dict) and kind != dict[str, Any]:
+        if kind == tuple[Any, ...] and isinstance(value, dict | str):
+            value = [value]
+        elif isinstance(value, dict) and kind != dict[str, Any]:
             value = _tidy(value, f"{key}.")
         elif value is not None and (choices := choices_of(kind)):
             match = [choice for choice in choices if choice.lower() == str(value).lower()]
@@ -108,14 +128,23 @@ def _version(key: str, value: object) -> str:
 
 def secrets_in(config: Config) -> Secrets:
     """The values that `to_spec` hides."""
-    return separated(config["env"])[1] if isinstance(config.get("env"), dict) else {}
+    roles = config["roles"].values() if isinstance(config.get("roles"), dict) else ()
+    secrets: dict[str, str] = {}
+    for part in (config, *roles):
+        env = part.get("env") if isinstance(part, dict) else None
+        for name, value in separated(env)[1].items() if isinstance(env, dict) else ():
+            if secrets.setdefault(name, value) != value:
+                raise UsageError(
+                    f"{name} is a secret, so all roles share one value. Set it once, as env.{name}."
+                )
+    return secrets
 
 
 def with_secrets_blanked(config: Config, prefix: str = "") -> Config:
     """Prompts are left as they are, and a name such as kubernetes.secret says nothing of its value."""
     shown = {}
     for name, value in config.items():
-        key = f"{prefix}{name}"
+        key = split_role(f"{prefix}{name}")[1]
         if key in ("prompts", "negative_prompt"):
             shown[name] = value
         elif key != "env" and isinstance(value, dict) and KEYS.get(key) != dict[str, Any] and key != "stages":
@@ -137,5 +166,5 @@ def to_spec(config: Config) -> RunSpec:
         raise UsageError(f"bad value for {key}: {reason[0].lower()}{reason[1:]}") from None
 
 
-def to_config(spec: RunSpec) -> Config:
+def to_config(spec: msgspec.Struct) -> Config:
     return msgspec.to_builtins(spec)

@@ -22,6 +22,8 @@ def respelt(key: str, value: Any, typed: Any) -> Any:
 
 
 def _is_text_due(key: str, value: float, typed: str) -> bool:
+    if key.startswith("kubernetes.node_selector.") or key == "kubernetes.tolerations.value":
+        return True
     try:
         kind = kind_of(key)
     except UsageError:  # reported once the config is whole

@@ -56,6 +56,17 @@ class ServerTraits:
         weights="the engine's own weights", batch=8, incomparable="this engine has no miniature"
     )
     tool_parser: Callable[[Launch], str | None] = lambda launch: None  # the one that the launch names
+    # From a decode engine's /metrics: the prompt tokens whose cache it received. None where it does not say.
+    tokens_received: Callable[[str], float | None] = lambda metrics: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoutingTraits:
+    """Of a server that can stand behind a router. Its `plan` takes a launch with roles too."""
+
+    # The launches of prefill and decode, set up to hand over the cache. None where only replicas work.
+    paired: Callable[[dict[str, Launch]], dict[str, Launch]] | None = None
+    first_port: Callable[[Launch], int | None] = lambda launch: None  # where the usual block would not do
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +105,7 @@ class Backend:
 
     server: ServerTraits | None = None  # None for a batch job
     pipeline: PipelineTraits | None = None
+    routing: RoutingTraits | None = None
     deep: str | None = None  # for --deep: a module that is a `DeepCheck`, imported only then
     has_stages: bool = False
     joins_nodes: bool = False  # by its own flags or through Ray, so one command may be one node's share

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -14,6 +15,7 @@ from launcher.core.memory import Memory
 from launcher.core.platforms import PLATFORMS, Platform
 from launcher.core.recipe import Recipe, Route
 from launcher.core.releases import judged_as, release_range, within
+from launcher.core.seats import Seat, Wanted, loads, on_own_nodes, seated
 from launcher.core.secrets import KEY_VARIABLE, Secrets, child_env, revealed
 from launcher.core.shape import DiffusionShape, LanguageShape, ModelFacts
 from launcher.core.spec import Parallel, RunSpec
@@ -39,6 +41,8 @@ class Launch:
     engine_check: EngineCheck | None = None  # under --deep
     # Behind a router: by role, the launch of one of its engines.
     roles: dict[str, "Launch"] = field(default_factory=dict)
+    role: str | None = None  # set in such a launch
+    positions: tuple[int, ...] = ()  # there, the visible devices that the role's engines take
 
     @property
     def platform(self) -> Platform:
@@ -63,6 +67,11 @@ class Launch:
         return self.spec.engine.python or ("python3" if elsewhere else sys.executable)
 
     @property
+    def router_python(self) -> str:
+        router = self.spec.router
+        return router.python or ("python3" if router.image else self.python)
+
+    @property
     def language(self) -> LanguageShape | None:
         return self.model.language
 
@@ -73,12 +82,49 @@ class Launch:
     @property
     def devices_needed(self) -> int:
         """Over all nodes. Stages name their devices; everything else takes one per rank."""
+        if self.roles:
+            return sum(self.roles[name].devices_needed * n for name, n in self.spec.replicas.items())
         named = [device for stage in self.spec.stages.values() for device in stage.devices or ()]
         return max(named) + 1 if named else self.parallel.world
 
     @property
     def ranks_per_node(self) -> int:
+        """Behind a router, those of the fullest node."""
+        if self.roles:
+            return int(max(loads(self.seats).values()))
         return max(1, self.devices_needed // self.spec.platform.nodes)
+
+    @property
+    def devices_taken(self) -> tuple[str, ...]:
+        """Those of a node's visible devices that get a rank."""
+        ids = self.hardware.ids
+        return tuple(
+            ids[n] for n in self.positions or range(min(self.ranks_per_node, len(ids))) if n < len(ids)
+        )
+
+    @cached_property
+    def seats(self) -> tuple[Seat, ...]:
+        """Behind a router, each engine's place, in the order of the plan's roles."""
+        return self.seats_for({name: role.devices_needed for name, role in self.roles.items()})
+
+    def seats_for(self, ranks: Mapping[str, int]) -> tuple[Seat, ...]:
+        """With this many ranks in an engine of each role."""
+        spec = self.spec
+        engines = [Wanted(name, n, ranks[name]) for name in ranks for n in range(spec.replicas[name])]
+        limited = self.platform.has_devices or spec.platform.devices
+        per_node = max(len(self.hardware.ids), 1) if limited else sum(one.ranks for one in engines)
+        return (
+            on_own_nodes(engines, per_node) if spec.in_pod else seated(engines, spec.platform.nodes, per_node)
+        )
+
+    @property
+    def layout(self) -> str:
+        """Such as "tp4", "2 x tp4" or "prefill tp8, decode 2 x tp4"."""
+        parts = (
+            f"{name} " * (len(self.roles) > 1) + f"{n} x " * (n > 1) + self.roles[name].parallel.label
+            for name, n in self.spec.replicas.items()
+        )
+        return ", ".join(parts) if self.roles else self.parallel.label
 
     @property
     def ranks_sharing_memory(self) -> int:
@@ -108,6 +154,10 @@ class Launch:
 
     @cached_property
     def memory(self) -> Memory | None:
+        """Behind a router, that of the role that needs most."""
+        if self.roles:
+            known = (role.memory for role in self.roles.values() if role.memory)
+            return max(known, key=lambda memory: memory.total_gib, default=None)
         return self.backend.memory(self)
 
     def uses(self, versions: str) -> bool:

@@ -20,6 +20,7 @@ GraphMode = Literal["NONE", "PIECEWISE", "FULL", "FULL_DECODE_ONLY", "FULL_AND_P
 
 # Outermost first. dcp and ep are missing because they reuse the ranks of these.
 DEVICE_AXES = ("dp", "cfg", "pipefusion", "pp", "pcp", "ring", "ulysses", "tp")
+SERVER, PREFILL, DECODE = "server", "prefill", "decode"  # the roles of engines behind a router
 INEXACT_AXES = ("pipefusion",)  # they change the output, so only the user turns them on
 
 
@@ -280,6 +281,14 @@ class RunSpec(Strict, frozen=True):
     def is_routed(self) -> bool:
         """Whether several engines stand behind a router."""
         return self.serve.replicas > 1 or bool(self.roles.prefill or self.roles.decode)
+
+    @property
+    def replicas(self) -> dict[str, int]:
+        """The number of engines, by role. Naming one role of the pair gives the other its defaults."""
+        prefill, decode = self.roles.prefill, self.roles.decode
+        if not (prefill or decode):
+            return {SERVER: self.serve.replicas}
+        return {PREFILL: (prefill or RoleSpec()).replicas, DECODE: (decode or RoleSpec()).replicas}
 
     @property
     def is_followed(self) -> bool:

@@ -11,6 +11,7 @@ from launcher.judge.catalogue import reports_of
 from launcher.judge.fixes import Chains, Outcome, finding_for
 from launcher.judge.guesses import Doubt, Setting, lowered, settings_for
 from launcher.judge.layouts import Ranked, ranked, resolve_auto
+from launcher.judge.placing import placed
 from launcher.judge.resolve import resolve
 
 __all__ = ["Case", "Judgement", "Policy", "case_for", "judge", "judge_all", "judge_layouts"]
@@ -18,11 +19,15 @@ Recheck = Callable[[Launch, Reports, Case], Launch]
 
 
 def launch_of(case: Case, mode: Mode) -> Launch:
-    if case.spec.parallel.auto:
+    if case.spec.is_routed and not case.pasted:
+        from launcher.judge.routed import resolve_routed
+
+        launch = resolve_routed(case, mode)
+    elif case.spec.parallel.auto:
         launch = resolve_auto(case, mode)
     else:
         launch = resolve(case.spec, mode, case.pasted, case.secrets)
-    return replace_field(launch, typed=case.typed, varied=case.varied)
+    return placed(replace_field(launch, typed=case.typed, varied=case.varied))
 
 
 def judge(case: Case, policy: Policy) -> Judgement:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from importlib import import_module
+from itertools import chain
 from pkgutil import iter_modules
 
 from msgspec.structs import replace
@@ -51,7 +52,21 @@ def rules_for(launch: Launch, among: Collection[str] | None = None) -> Iterable[
 
 def reports_of(launch: Launch, rules: Iterable[Rule] | None = None) -> Iterator[tuple[str, Report]]:
     """What the rules say, by code, with no fix tried. An error that they cannot be sure of is a warning."""
-    for rule in rules_for(launch) if rules is None else rules:
+    if not launch.roles:
+        return _reports(launch, rules_for(launch) if rules is None else rules)
+    from launcher.judge.roles import of_the_whole
+
+    among = None if rules is None else {rule.code for rule in rules}
+    by_role = {
+        name: list(_reports(role, (rule for rule in rules_for(role, among) if not rule.whole)))
+        for name, role in launch.roles.items()
+    }
+    own = _reports(launch, (rule for rule in rules_for(launch, among) if rule.whole))
+    return chain(own, of_the_whole(launch, by_role))
+
+
+def _reports(launch: Launch, rules: Iterable[Rule]) -> Iterator[tuple[str, Report]]:
+    for rule in rules:
         for report in rule.check(launch):
             if report.severity == "error" and (doubt := _doubt(launch, rule, report)):
                 report = replace(report, severity="warning", message=f"{report.message} ({doubt})")

@@ -9,7 +9,7 @@ from launcher.rules.base import Topic
 rule = Topic(topic="assumptions", kind="own", as_typed=True)
 
 
-@rule("assumed-hardware")
+@rule("assumed-hardware", whole=True)
 def assumed_hardware(launch: Launch) -> Iterator[Report]:
     """The devices were not read from the machine that will run the launch.
 
@@ -36,13 +36,16 @@ def assumed_model(launch: Launch) -> Iterator[Report]:
     return map(note, launch.model.notes)
 
 
-@rule("plan-default")
+@rule("plan-default", whole=True)
 def plan_default(launch: Launch) -> Iterator[Report]:
     """The plan decides something that was left open: the backend, the layout or a safe setting.
 
     Set the key yourself to decide otherwise. A pasted command is judged as written, without these.
     """
-    return map(note, launch.decisions)
+    yield from map(note, launch.decisions)
+    for reason in dict.fromkeys(reason for role in launch.roles.values() for reason in role.decisions):
+        names = [name for name, role in launch.roles.items() if reason in role.decisions]
+        yield note(reason if len(names) == len(launch.roles) else f"{names[0]}: {reason}")
 
 
 @rule("command-unread")

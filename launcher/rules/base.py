@@ -33,6 +33,8 @@ class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     platforms: tuple[PlatformName, ...] = ()
     schedulers: tuple[SchedulerName, ...] = ()
     servers: bool = False  # only the backends that are servers
+    # Behind a router, it is asked about the whole launch. Other rules are asked about each role's.
+    whole: bool = False
     versions: str = ""  # a range of releases
     as_typed: bool = False  # it judges words that were read, so no unread part of a command can mend it
     # For a mirror: the step of the deep check that holds the engine's own check, and so overrules it.
@@ -62,6 +64,7 @@ class _Narrower(TypedDict, total=False):
     platforms: tuple[PlatformName, ...]
     schedulers: tuple[SchedulerName, ...]
     servers: bool
+    whole: bool
     versions: str
     met_in: Step | Literal["later"]
 

@@ -6,6 +6,7 @@ from math import ceil, prod
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
 from launcher.core.recipe import Route
+from launcher.core.seats import loads
 from launcher.core.spec import DEVICE_AXES
 from launcher.rules.base import Topic, divisors
 
@@ -26,13 +27,16 @@ def smaller_layouts(launch: Launch, room: int) -> list[Changes]:
     return options
 
 
-@rule("too-few-devices")
+@rule("too-few-devices", whole=True)
 def too_few_devices(launch: Launch) -> Iterator[Report]:
     """Every rank needs a device of its own, and the ranks are the product of the degrees.
 
     dcp and ep reuse ranks, so they add none. Only devices that the visible-devices variable lists count.
     """
     hardware, needed = launch.hardware, launch.parallel.world
+    if launch.roles:
+        yield from _too_few_for_engines(launch)
+        return
     # Engines have rules of their own for stages, and for a pasted command that may be one node's share.
     if launch.spec.stages or (launch.pasted and launch.backend.joins_nodes) or hardware.absent:
         return
@@ -52,6 +56,32 @@ def too_few_devices(launch: Launch) -> Iterator[Report]:
             *smaller_layouts(launch, hardware.total)[:6],
             *([] if launch.pasted else more),
         )
+
+
+def _too_few_for_engines(launch: Launch) -> Iterator[Report]:
+    hardware, spec, nodes = launch.hardware, launch.spec, len(loads(launch.seats))
+    if hardware.absent or (hardware.ids and nodes <= hardware.nodes):
+        return
+    have = f"{len(hardware.ids)}{f' on each of {hardware.nodes} nodes' * (hardware.nodes > 1)}"
+    message = f"the engines need {launch.devices_needed} devices ({launch.layout}), with {have} "
+    message += "assumed" if hardware.count_assumed else "visible"
+    if launch.devices_needed <= hardware.total:
+        message += ", and an engine shares a node only if it fits there whole"
+    paired, share = len(launch.roles) > 1, hardware.total // len(launch.seats)
+    fewer: list[Changes] = []
+    smaller: list[Changes] = []
+    equal: Changes = {}
+    for name, role in sorted(launch.roles.items(), key=lambda item: -item[1].devices_needed):
+        prefix, count = f"roles.{name}." * paired, spec.replicas[name]
+        room = hardware.total - launch.devices_needed + role.devices_needed * count
+        if (most := min(room // role.devices_needed, count - 1)) >= 1:
+            fewer.append({f"{prefix or 'serve.'}replicas": most})
+        for option in smaller_layouts(role, room // count)[:2] if room >= count else ():
+            smaller.append({prefix + key: value for key, value in option.items()})
+        for option in smaller_layouts(role, share)[:1] if role.devices_needed > share else ():
+            equal |= {prefix + key: value for key, value in option.items()}
+    more: list[Changes] = [{"platform.nodes": nodes}] * (spec.scheduler != "ssh")
+    yield error(message, "Use fewer or smaller engines, or more devices.", *fewer, *smaller, equal, *more)
 
 
 @rule("ranks-per-node")

@@ -8,15 +8,18 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import re
 import shutil
 import socket
 import struct
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 SIOCGIFADDR = 0x8915
+ENGINE_URL = re.compile(r"http://(@NODE\d+@):(\d+)")
 NAME_PATIENCE_SECONDS = 600  # a pod's name resolves only once that pod has started
 
 
@@ -51,17 +54,26 @@ def interface_of(address: str) -> str:
     raise OSError(f"no network interface has the address {address}; set cluster.interface")
 
 
-def markers(head: str, address: str | None, interface: str | None) -> dict[str, str]:
+def node_markers(addresses: Sequence[str]) -> dict[str, str]:
+    return {f"@NODE{node}@": address for node, address in enumerate(addresses)}
+
+
+def markers(
+    head: str, address: str | None, interface: str | None, nodes: Sequence[str] = ()
+) -> dict[str, str]:
     """The values of a plan's markers. What is not given follows from the route to the head."""
     address = address or (interface and address_of(interface)) or address_toward(head)
-    return {"@HEAD@": head, "@ADDRESS@": address, "@INTERFACE@": interface or interface_of(address)}
+    own = {"@HEAD@": head, "@ADDRESS@": address, "@INTERFACE@": interface or interface_of(address)}
+    return own | node_markers(nodes)
 
 
 def fill(word: str, values: dict[str, str]) -> str:
-    """A marker is a whole word, or the whole value of a flag. Anywhere else it is the user's text."""
+    """A marker is a whole word, a flag's whole value or a URL's host. Anywhere else it is the user's text."""
     flag, equals, value = word.partition("=")
     if flag.startswith("--") and value in values:
         return flag + equals + values[value]
+    if url := ENGINE_URL.fullmatch(word):
+        return f"http://{values.get(url[1], url[1])}:{url[2]}"
     return values.get(word, word)
 
 
@@ -81,14 +93,21 @@ def resolve(host: str) -> str:
             time.sleep(2)
 
 
+def _pod_address(nodes: dict[str, Any]) -> str | None:
+    address = os.environ.get("POD_IP", "")
+    return address if "." in address and not nodes["interface"] else None
+
+
 def main(source: Path, rank: int, head: str) -> None:
     nodes = json.loads(source.read_bytes())
     if "VLLM_API_KEY" in nodes["keys"] and not os.environ.get("VLLM_API_KEY", "").strip():
         sys.exit("launch: error: VLLM_API_KEY is empty in the Secret, so the server would be open to anyone")
-    values = markers(resolve(head), None, nodes["interface"]) if len(nodes["processes"]) > 1 else {}
+    process, values = nodes["processes"][rank], {}
+    if len(nodes["processes"]) > 1 or "@ADDRESS@" in process["env"].values():
+        values = markers(resolve(head), _pod_address(nodes), nodes["interface"])
     for name in nodes["files"]:  # by renaming, because the nodes may share this folder
         Path(shutil.copyfile(source.with_name(name), f".{name}.{rank}")).replace(name)
-    argv, env = filled(nodes["processes"][rank], values)
+    argv, env = filled(process, values)
     env = {**os.environ, **env}
     folders, tools = env.get("PATH", os.defpath), str(Path(argv[0]).parent)
     if "/" in argv[0] and tools not in folders.split(os.pathsep):  # the engine runs tools such as ninja

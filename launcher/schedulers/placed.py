@@ -35,11 +35,14 @@ def with_flag_value(argv: Sequence[str], flags: Sequence[str], value: str) -> tu
 def placed_plan(launch: Launch, **serve: Any) -> Plan:
     """The backend's plan with these `serve` keys, leaving the choice of devices to the scheduler.
 
-    A server there is open to the network, so it has a key.
+    A server there is open to the network, so it has a key. Engines that may share a node keep their
+    visible-devices variable, which holds positions among the node's devices.
     """
     spec = replace(launch.spec, serve=replace(launch.spec.serve, **serve))
     plan = launch.backend.plan(replace_launch(launch, spec=spec))
     ours = {platform.visible_variable for platform in ACCELERATORS} - set(spec.env)
+    if launch.roles and not spec.in_pod:
+        ours = set()
     key = {KEY_VARIABLE: HIDDEN} if plan.server and spec.serve.key == "auto" else {}
     return plan.with_processes(
         lambda one: replace(
@@ -63,6 +66,10 @@ def nodes_text(launch: Launch, processes: tuple[Process, ...], **more: Any) -> s
         replace(process, env={name: value for name, value in process.env.items() if value != HIDDEN})
         for process in processes
     ]
-    keys, interface = secret_variables(processes[0]), launch.spec.cluster.interface
-    nodes = {"processes": to_builtins(public), "keys": keys, "interface": interface} | more
+    keys = list(dict.fromkeys(name for process in processes for name in secret_variables(process)))
+    nodes = {
+        "processes": to_builtins(public),
+        "keys": keys,
+        "interface": launch.spec.cluster.interface,
+    } | more
     return json.dumps(nodes, indent=1, ensure_ascii=False) + "\n"

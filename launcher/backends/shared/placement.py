@@ -61,12 +61,14 @@ def process_env(launch: Launch, engine_env: dict[str, str]) -> dict[str, str]:
     if not platform.has_devices:
         env["OMP_NUM_THREADS"] = threads_per_rank(launch)
     if spec.platform.nodes > 1:
-        network = {"GLOO_SOCKET_IFNAME": INTERFACE} | platform.network_env
-        env |= {
-            name: value.replace(INTERFACE, spec.cluster.interface or INTERFACE)
-            for name, value in network.items()
-        }
+        env |= network_env(launch)
     return env | engine_env | launch.spec.env
+
+
+def network_env(launch: Launch) -> dict[str, str]:
+    network = {"GLOO_SOCKET_IFNAME": INTERFACE} | launch.platform.network_env
+    interface = launch.spec.cluster.interface or INTERFACE
+    return {name: value.replace(INTERFACE, interface) for name, value in network.items()}
 
 
 def seconds_within(seconds: float, least: int, most: int) -> int:

@@ -8,12 +8,13 @@ from launcher.backends.vllm.install import image, optional_packages, packages, u
 from launcher.backends.vllm.memory.estimate import language_memory
 from launcher.backends.vllm.memory.host import host_memory
 from launcher.backends.vllm.memory.remedies import remedies, smaller_cache
+from launcher.backends.vllm.pair import first_port, paired
 from launcher.backends.vllm.planning import plan
 from launcher.backends.vllm.reading import read, recognises
 from launcher.backends.vllm.server import SERVER
 from launcher.backends.vllm.spellings import as_spelt, in_every_spelling
 from launcher.backends.vllm.terms import TERMS
-from launcher.core.backend import Backend
+from launcher.core.backend import Backend, RoutingTraits
 from launcher.core.findings import Report
 from launcher.core.launch import Launch
 from launcher.rules.unused import ENGINE, dropped, given_keys
@@ -31,6 +32,7 @@ BACKEND = Backend(
     plan=plan,
     settle=settle,
     server=SERVER,
+    routing=RoutingTraits(paired=paired, first_port=first_port),
     deep=f"{__name__}.deep",
     joins_nodes=True,
     image=image,

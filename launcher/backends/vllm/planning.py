@@ -3,10 +3,12 @@
 import sys
 
 from launcher.backends.shared.placement import place_ranks, process_env, starts_here
+from launcher.backends.shared.routed import routed_plan
 from launcher.backends.vllm.arguments import engine_flags, serve_argv, served_name, server_port
 from launcher.backends.vllm.ascend.environment import ascend_env
 from launcher.backends.vllm.miniature import loader_of
 from launcher.backends.vllm.nodes import flags_by_node, replica_size, uses_ray
+from launcher.backends.vllm.pair import connected
 from launcher.backends.vllm.timeouts import vllm_timeout_flags, vllm_timeouts
 from launcher.core.launch import Launch
 from launcher.core.plan import ADDRESS, Plan, Process, Role, Server
@@ -18,6 +20,8 @@ NETWORK_FLAGS = ("nnodes", "data-parallel-address", "kv-transfer-config", "ec-tr
 
 
 def plan(launch: Launch) -> Plan:
+    if launch.roles:
+        return routed_plan(launch, connected)
     env = process_env(launch, engine_env(launch))
     loader_flags, files = loader_of(launch)
     by_node = flags_by_node(launch, vllm_timeout_flags(launch) | engine_flags(launch) | loader_flags)

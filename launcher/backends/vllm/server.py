@@ -18,6 +18,14 @@ UNGUARDED = (
 )
 # vLLM logs this, and while it is starting may then wait for ever.
 DEAD_WORKER = re.compile(r"Worker proc (\S+) died unexpectedly")
+# The second is older, and counts what the connector offered.
+RECEIVED = [
+    re.compile(rf"^vllm:{name}\{{{labels}\}} (\d+(?:\.\d+)?(?:e\+\d+)?)$", re.MULTILINE)
+    for name, labels in (
+        ("prompt_tokens_by_source_total", '.*source="external_kv_transfer".*'),
+        ("external_prefix_cache_hits_total", ".*"),
+    )
+]
 SERVER_PHASES = {
     "starting the engine": re.compile(r"Initializing an? .*LLM engine|Initializing stage", re.IGNORECASE),
     "joining ranks": re.compile(r"world_size=\d+ rank=\d+"),
@@ -27,6 +35,14 @@ SERVER_PHASES = {
     "capturing graphs": re.compile(r"Capturing (CUDA |ACL )?graphs?", re.IGNORECASE),
     "opening the port": re.compile(r"Starting vLLM (API )?server"),
 }
+
+
+def tokens_received(metrics: str) -> float | None:
+    """Summed over the dp replicas. Each has its counter from the start, at 0."""
+    for counter in RECEIVED:
+        if counts := counter.findall(metrics):
+            return sum(map(float, counts))
+    return None
 
 
 def drain_seconds(spec: RunSpec) -> float:
@@ -79,4 +95,5 @@ SERVER = ServerTraits(
     bench_argv=bench_argv,
     miniature=miniature,
     tool_parser=lambda launch: word(launch, "tool-call-parser") or None,
+    tokens_received=tokens_received,
 )

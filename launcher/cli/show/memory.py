@@ -21,7 +21,7 @@ MARKS = (
 )
 
 
-def memory_view(memory: Memory) -> RenderableType:
+def memory_view(memory: Memory, role: str = "") -> RenderableType:
     lines = [_bar(memory), *_legend(memory)]
     if memory.longest_context is not None:
         each = (
@@ -30,16 +30,18 @@ def memory_view(memory: Memory) -> RenderableType:
         lines.append(Text(f"longest context that fits: {memory.longest_context:,} tokens{each}"))
     if memory.assumptions:
         lines.append(Text(f"assumes: {'; '.join(memory.assumptions)}", "dim"))
-    return Group(_heading(memory), Padding(Group(*lines), (0, 0, 0, 2), expand=False))
+    return Group(_heading(memory, role), Padding(Group(*lines), (0, 0, 0, 2), expand=False))
 
 
-def _heading(memory: Memory) -> Text:
+def _heading(memory: Memory, role: str) -> Text:
     over = memory.budget_gib is not None and memory.total_gib > memory.budget_gib
     capacity = f" of {memory.capacity_gib:.1f}" if memory.capacity_gib else ""
     amount = Text(f"{memory.total_gib:.1f}{capacity} GiB", "bold red" if over else "")
     limited = memory.budget_gib and memory.budget_gib != memory.capacity_gib
     limit = f", limit {memory.budget_gib:.1f}" if limited else ""
-    return Text.assemble(("Memory", "bold"), " (estimate, fullest device): ", amount, limit)
+    return Text.assemble(
+        (f"Memory of {role}" if role else "Memory", "bold"), " (estimate, fullest device): ", amount, limit
+    )
 
 
 def _bar(memory: Memory) -> Text:

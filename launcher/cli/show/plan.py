@@ -24,7 +24,7 @@ def headline(judgement: Judgement) -> Text:
     if launch.platform.has_devices:
         devices = f"{launch.devices_needed} of {hardware.total} x {hardware.device.name}"
     nodes = f" on {hardware.nodes} nodes" if hardware.nodes > 1 else ""
-    layout = counted(len(launch.spec.stages), "stage") if launch.spec.stages else launch.parallel.label
+    layout = counted(len(launch.spec.stages), "stage") if launch.spec.stages else launch.layout
     return Text.assemble(
         (VERDICT_WORD[judgement.verdict], VERDICT_STYLE[judgement.verdict]),
         f": {launch.spec.model.name}, {launch.backend}, {launch.platform}, {layout}, {devices}{nodes}",
@@ -40,17 +40,32 @@ def show_judgement(console: Console, judgement: Judgement) -> None:
 def show_dry_run(console: Console, run: Run) -> None:
     show_judgement(console, run.judgement)
     console.print(nets_view(run.entry()))
+    launch = run.judgement.launch
     about_memory = any("memory" in finding.code for finding in run.judgement.findings)
-    if (memory := run.judgement.launch.memory) and (run.status != "refused" or about_memory):
-        from launcher.cli.show.memory import memory_view
+    for name, role in (launch.roles if len(launch.roles) > 1 else {"": launch}).items():
+        if (memory := role.memory) and (run.status != "refused" or about_memory):
+            from launcher.cli.show.memory import memory_view
 
-        console.print()
-        console.print(memory_view(memory), soft_wrap=False)
+            console.print()
+            console.print(memory_view(memory, name), soft_wrap=False)
     if run.plan:
         console.print()
-        console.print(ranks_view(run.plan))
+        console.print(engines_view(run.plan) if launch.roles else ranks_view(run.plan))
         console.print("\n# To run it by hand, in an empty folder:", style="dim")
         console.file.write(script_of(run.plan) + "\n")  # past Rich, which would expand tabs
+
+
+def engines_view(plan: Plan) -> Text:
+    rows = [
+        (
+            plan.name_of(role),
+            ",".join(dict.fromkeys(one.site.host or str(one.node) for one in role.processes)),
+            ",".join(dict.fromkeys(rank.device for rank in role.ranks)),
+            f"{role.server.host}:{role.server.port}" if role.server else "",
+        )
+        for role in plan.roles
+    ]
+    return columns(["role", "nodes", "devices", "listens on"], rows)
 
 
 def ranks_view(plan: Plan) -> Text:
@@ -90,8 +105,15 @@ def script_of(plan: Plan) -> str:
     parts = [_written(name, text) for name, text in plan.files.items()]
     if plan.submit:
         return "\n".join([*parts, shlex.join(plan.submit)])
-    for process in plan.processes:
-        parts += [f"# node {process.node}"] * (len(plan.processes) > 1) + [_command(process)]
+    several_nodes = any(process.node for process in plan.processes)
+    for role in plan.roles:
+        for process in role.processes:
+            labels = [plan.name_of(role)] * (len(plan.roles) > 1) + [f"node {process.node}"] * several_nodes
+            labels += [f"on {process.site.host}"] * bool(process.site.host)
+            # Engines and their router run side by side.
+            parts += [f"# {', '.join(labels)}"] * bool(labels) + [
+                _command(process) + " &" * (len(plan.roles) > 1)
+            ]
     return "\n".join(parts)
 
 
@@ -107,4 +129,4 @@ def _command(process: Process) -> str:
         f'{name}="${name}"' if value == HIDDEN else f"{name}={shlex.quote(value)}"
         for name, value in process.env.items()
     ]
-    return " \\\n".join([*settings, shlex.join(process.argv)])
+    return " \\\n".join([*settings, shlex.join(process.command)])

@@ -75,7 +75,12 @@ class Chains:
         """The rules propose near layouts. parallel=auto knows all, and gives the leanest if none fits."""
         obstacles = search.obstacles(outcome)
         relevant = any(is_about_layout(*report) for report in obstacles) and not search.is_stuck(obstacles)
-        if not relevant or self.case.spec.parallel.auto or outcome.launch.memory is None:
+        if (
+            not relevant
+            or self.case.spec.parallel.auto
+            or outcome.launch.memory is None
+            or outcome.launch.roles
+        ):
             return None
 
         try:
@@ -92,7 +97,8 @@ class Chains:
         """With the fewest more devices that pass, and with the smallest other part."""
         # A real run also has findings about this machine's software, which no device would clear.
         dry = self.away.outcome(()) if self.start.launch.mode == "run" else self.start
-        relevant = dry and code in dry.codes and (is_about_layout(code, report) or self._part_matters(code))
+        refused = dry and any(name == code and self.refuses(name, one) for name, one in dry.found)
+        relevant = refused and (is_about_layout(code, report) or self._part_matters(code))
         return self._elsewhere if relevant else []
 
     def _part_matters(self, code: str) -> bool:

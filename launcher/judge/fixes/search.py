@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 from launcher.config.overrides import override_text
+from launcher.config.schema import split_role
 from launcher.core.errors import UsageError
 from launcher.core.findings import Changes, Report, Reports
 from launcher.core.launch import Launch, Mode
@@ -22,7 +23,7 @@ Chain = tuple[Step, ...]
 
 def is_about_layout(code: str, report: Report) -> bool:
     keys = (key for option in report.options for key in option)
-    placing = any(key.startswith(("parallel.", "stages.")) for key in keys)
+    placing = any(split_role(key)[1].startswith(("parallel.", "stages.")) for key in keys)
     return placing or code.startswith(("memory", "too-few", "no-layout"))
 
 
