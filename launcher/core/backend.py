@@ -64,6 +64,7 @@ class ServerTraits:
 class RoutingTraits:
     """Of a server that can stand behind a router. Its `plan` takes a launch with roles too."""
 
+    ports: Callable[[Launch], tuple[int, ...]]  # those of its plan
     # The launches of prefill and decode, set up to hand over the cache. None where only replicas work.
     paired: Callable[[dict[str, Launch]], dict[str, Launch]] | None = None
     first_port: Callable[[Launch], int | None] = lambda launch: None  # where the usual block would not do

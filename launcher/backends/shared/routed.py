@@ -34,7 +34,7 @@ class Block(NamedTuple):
         return tuple(sorted((self.metrics, *own)))
 
 
-# Gives an engine what it needs to hand over or receive the cache: from the whole launch, the engine's, ...
+# Gives an engine's launch, the second, what it needs to hand over or receive the cache.
 Connect = Callable[[Launch, Launch, Seat, Ports], Launch]
 
 
@@ -58,6 +58,10 @@ def port_block(launch: Launch) -> Block:
         for seat, http in zip(launch.seats, listening, strict=True)
     ]
     return Block(metrics, engines)
+
+
+def block_ports(launch: Launch) -> tuple[int, ...]:
+    return port_block(launch).ports
 
 
 def on_one_machine(launch: Launch) -> bool:

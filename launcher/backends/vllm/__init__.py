@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from launcher.backends.shared.routed import block_ports
 from launcher.backends.vllm.arguments import spell
 from launcher.backends.vllm.defaults import settle
 from launcher.backends.vllm.install import image, optional_packages, packages, uses_modelscope
@@ -32,7 +33,7 @@ BACKEND = Backend(
     plan=plan,
     settle=settle,
     server=SERVER,
-    routing=RoutingTraits(paired=paired, first_port=first_port),
+    routing=RoutingTraits(ports=block_ports, paired=paired, first_port=first_port),
     deep=f"{__name__}.deep",
     joins_nodes=True,
     image=image,
