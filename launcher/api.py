@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from launcher.backends import register as register_backend
 from launcher.config.compose import Point, expand
@@ -14,7 +14,7 @@ from launcher.config.prompts import gather_prompts
 from launcher.config.schema import Config
 from launcher.core.backend import Backend
 from launcher.core.call import one_call
-from launcher.core.errors import UsageError, nearest
+from launcher.core.errors import RunError, UsageError, nearest
 from launcher.core.findings import Finding
 from launcher.core.launch import Mode
 from launcher.judge import Policy, case_for, judge, judge_all, judge_layouts
@@ -33,15 +33,19 @@ __all__ = [
     "Finding",
     "Observer",
     "Run",
+    "RunError",
     "StopRequest",
     "SweepResult",
     "UsageError",
     "check",
     "layouts",
+    "logs",
     "plan",
+    "ps",
     "register_backend",
     "rerun",
     "run",
+    "stop",
     "sweep",
 ]
 Place = str | Path
@@ -65,9 +69,9 @@ class RunOptions(Options, total=False):
 
 
 @one_call()
-def plan(*overrides: str, **options: Unpack[RunOptions]) -> Run:
+def plan(*overrides: str, detach: bool = False, **options: Unpack[RunOptions]) -> Run:
     """Judge a launch and plan it, as --dry-run does."""
-    (only,), _ = _planned(overrides, "dry-run", False, options)
+    (only,), _ = _planned(overrides, "dry-run", False, options, detach)
     return only
 
 
@@ -105,11 +109,20 @@ def run(
     output: Place = "runs",
     stop: StopRequest | None = None,
     observer: Observer | None = None,
+    detach: bool = False,
     **options: Unpack[RunOptions],
 ) -> Run:
-    """Judge a launch and, unless it is refused, run it to its end. A server ends when `stop` is set."""
-    (only,), policy = _planned(overrides, "run", False, options)
+    """Judge a launch and, unless it is refused, run it to its end. A server ends when `stop` is set.
+
+    With `detach`, return once the server is ready, and leave it up.
+    """
+    (only,), policy = _planned(overrides, "run", False, options, detach)
     if only.status == "refused":
+        return only
+    if detach:
+        from launcher.runs.services.detach import start_services
+
+        start_services([only], policy, Path(output), stop or StopRequest(), observer or Observer())
         return only
     from launcher.runs.runner import start_run
 
@@ -123,10 +136,20 @@ def sweep(
     output: Place = "runs",
     stop: StopRequest | None = None,
     observer: Observer | None = None,
+    detach: bool = False,
     **options: Unpack[RunOptions],
 ) -> SweepResult:
-    """As `run`, for overrides with several values, such as "parallel=usp2,ring2"."""
-    runs, policy = _planned(overrides, "dry-run" if dry_run else "run", True, options)
+    """As `run`, for overrides with several values, such as "parallel=usp2,ring2".
+
+    With `detach`, they are servers that stay up side by side. If any is refused, none starts.
+    """
+    runs, policy = _planned(overrides, "dry-run" if dry_run else "run", True, options, detach)
+    if detach:
+        from launcher.runs.services.detach import start_services
+
+        if not dry_run and all(one.status == "planned" for one in runs):
+            start_services(runs, policy, Path(output), stop or StopRequest(), observer or Observer())
+        return replace(planned_sweep(runs, policy), together=True)
     if dry_run or all(one.status == "refused" for one in runs):
         return planned_sweep(runs, policy)
     from launcher.runs.sweep.conduct import start_sweep
@@ -155,8 +178,33 @@ def rerun(
     return repeat(place, mode, Path(output) if output else None, stop, observer)
 
 
+@one_call()
+def ps() -> list[dict[str, Any]]:
+    """The records of this user's runs that are up, oldest first, each with its `name` and `state`."""
+    from launcher.runs.services.control import live_runs
+
+    return live_runs()
+
+
+@one_call()
+def logs(run: Place, *, follow: bool = False) -> Iterator[bytes]:
+    """The log of a run, given by name or folder, in pieces. With `follow`, until the run ends."""
+    from launcher.runs.services.control import find
+    from launcher.runs.services.logs import log_of
+
+    return log_of(find(str(run)), follow)
+
+
+@one_call()
+def stop(run: Place) -> bool:
+    """Stop a run, given by name or folder, and wait for that. False if it had already ended."""
+    from launcher.runs.services.control import find, stop_run
+
+    return stop_run(find(str(run)))
+
+
 def _planned(
-    overrides: Sequence[str], mode: Mode, several: bool, options: RunOptions
+    overrides: Sequence[str], mode: Mode, several: bool, options: RunOptions, detach: bool
 ) -> tuple[list[Run], Policy]:
     policy, file = _policy(mode, options, RunOptions), options.get("prompt_file")
     request: Config = {"rehearse": True} if options.get("rehearse") else {}
@@ -164,8 +212,12 @@ def _planned(
         request["prompts"] = prompts
     if (negative := options.get("negative_prompt")) is not None:
         request["negative_prompt"] = negative
-    points = _points(overrides, options, several)
-    return [planned(one) for one in judge_all((case_for(point, request) for point in points), policy)], policy
+    cases = (case_for(point, request) for point in _points(overrides, options, several))
+    if not detach:
+        return [planned(one) for one in judge_all(cases, policy)], policy
+    from launcher.runs.services.detach import planned_services
+
+    return planned_services(cases, policy, several), policy
 
 
 def _points(overrides: Sequence[str], options: Options, several: bool = False) -> Iterator[Point]:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import psutil
 
 LAUNCH = Path(sys.executable).with_name("launch")
+SUPERVISOR = "launcher.runs.services.supervisor"
 
 
 def until(condition, seconds=240):
@@ -24,6 +26,8 @@ def until(condition, seconds=240):
 class CommandLine:
     def __init__(self, folder):
         self.folder, self.env, self.started = folder, dict(os.environ), []
+        self.state = tempfile.TemporaryDirectory(prefix="launch-state-")
+        self.env["XDG_STATE_HOME"] = self.state.name
 
     def __enter__(self):
         return self
@@ -32,7 +36,11 @@ class CommandLine:
         for process in self.started:
             process.kill()
             process.wait()
+        for supervisor in self.supervisors():
+            with suppress(psutil.Error):
+                supervisor.kill()
         until(lambda: not self.engine_processes(), 60)
+        self.state.cleanup()
 
     def __call__(self, *words, status=0, stdin=""):
         done = subprocess.run(
@@ -72,6 +80,16 @@ class CommandLine:
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if Path(process.cwd()).is_relative_to(self.folder / "runs"):
+                    found.append(process)
+        return found
+
+    def supervisors(self):
+        """Those of the runs that this test has detached."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                words = process.cmdline()
+                if SUPERVISOR in words[2:3] and Path(words[3]).is_relative_to(self.folder):
                     found.append(process)
         return found
 

@@ -14,7 +14,7 @@ def main() -> None:
     from launcher.cli.show.console import outlive_readers
     from launcher.cli.verbs import Verbs
     from launcher.core.call import one_call
-    from launcher.core.errors import UsageError
+    from launcher.core.errors import RunError, UsageError
     from launcher.core.secrets import scrub
 
     outlive_readers()
@@ -27,7 +27,7 @@ def main() -> None:
             if any("\ud800" <= letter <= "\udfff" for letter in set("".join(sys.argv[1:]))):
                 raise UsageError("an argument is not UTF-8 text")
             Verbs(name="launch", rich_markup_mode=None).main(sys.argv[1:], "launch")
-        except (UsageError, OSError) as problem:  # such as a full disk
+        except (UsageError, RunError, OSError) as problem:  # such as a full disk
             print(f"error: {scrub(str(problem))}", file=sys.stderr)
             sys.exit(2 if isinstance(problem, UsageError) else 1)
         finally:

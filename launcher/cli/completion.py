@@ -47,6 +47,12 @@ def complete_override(incomplete: str) -> list[str]:
     return [*verbs, *chosen, *(f"{name}=" for name in (*choices, *leaves))]
 
 
+def complete_run() -> list[str]:
+    from launcher.runs.services.index import entries
+
+    return [service.name for _, service in entries()]
+
+
 def _values(key: str, typed: str, choices: dict[str, list[str]]) -> list[str]:
     key = key.lstrip("+")
     values = choices.get(key) or (("true", "false") if KEYS.get(key) is bool else choices_of(KEYS.get(key)))

@@ -33,6 +33,9 @@ def command(
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Run the layout on a miniature model.")
     ] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Return once the server is ready, and leave it up.")
+    ] = False,
     prompt: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A prompt. Repeatable.")] = None,
     prompt_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Prompts, one a line.")] = None,
     negative_prompt: Annotated[
@@ -53,6 +56,7 @@ def command(
 
     \b
       launch model=flux platform=npu parallel=usp4 --dry-run
+      launch model=smollm2 serve.name=chat --detach
       launch -m model=flux parallel=usp2,ring2 --prompt "a red fox"
     """
     words = overrides or []
@@ -73,10 +77,18 @@ def command(
         result: api.Run | api.SweepResult
         if multirun:
             result = api.sweep(
-                *words, dry_run=dry_run, output=output, stop=terminal.stop, observer=terminal, **options
+                *words,
+                dry_run=dry_run,
+                output=output,
+                stop=terminal.stop,
+                observer=terminal,
+                detach=detach,
+                **options,
             )
         elif dry_run:
-            result = api.plan(*words, **options)
+            result = api.plan(*words, detach=detach, **options)
         else:
-            result = api.run(*words, output=output, stop=terminal.stop, observer=terminal, **options)
+            result = api.run(
+                *words, output=output, stop=terminal.stop, observer=terminal, detach=detach, **options
+            )
     raise typer.Exit(report(result, terminal.stop, as_json))

@@ -14,6 +14,9 @@ VERBS = {
     "diagnose": "name the first real error in a log",
     "explain": "give a rule's reasons",
     "list": "show the models, platforms and layouts, and what runs where",
+    "ps": "list the runs that are up",
+    "logs": "print a run's log, or follow it",
+    "stop": "stop a run",
     "runs": "list past runs, or show one",
     "rerun": "repeat a run, or finish a sweep",
 }

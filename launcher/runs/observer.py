@@ -21,7 +21,10 @@ class Observer:
         """It has done this much of its prompts."""
 
     def ready(self, run: Run) -> None:
-        """Its server has answered a request. It has its `url`, and its address has been said."""
+        """Its server has answered a request. It has its `url`, and its address has been said.
+
+        Called again after each restart. A node other than 0 has no `url`, and is ready once started.
+        """
 
     def engine_ended(self, engine: str) -> None: ...
 

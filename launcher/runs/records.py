@@ -22,6 +22,7 @@ from launcher.core.errors import UsageError
 from launcher.core.files import write_atomically
 from launcher.core.launch import Mode
 from launcher.core.secrets import HIDDEN, KEY_VARIABLE
+from launcher.facts.services import LOCK_FILE, is_owned
 from launcher.judge import Judgement, Policy
 from launcher.runs.run import Choices, Entry, Record, Run
 from launcher.schedulers import LOG_FILE
@@ -30,7 +31,6 @@ from launcher.schedulers.dispatch import handle_in, scheduler_named
 FORMAT = 1
 RUN_RECORD = "run.json"
 SWEEP_RECORD = "sweep.json"
-LOCK_FILE = ".lock"
 
 
 class Damaged(UsageError):
@@ -87,15 +87,6 @@ def owning(folder: Path) -> Iterator[None]:
         yield
 
 
-def is_owned(folder: Path) -> bool:
-    with suppress(OSError), (folder / LOCK_FILE).open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
 def asked(judgement: Judgement) -> Config:
     """The spec to repeat a run from: as the user gave it, with the same layout, backend and files."""
     settled = judgement.launch.spec
@@ -125,16 +116,24 @@ def write_json(path: Path, document: Any) -> None:
     write_atomically(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
 
-def write_record(path: Path, policy: Policy, fields: Mapping[str, object]) -> None:
+def _stamped(policy: Policy, fields: Mapping[str, object]) -> dict[str, object]:
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     choices = {"ignore": policy.ignore, "strict": policy.strict, "deep": policy.deep}
-    write_json(path, {"format": FORMAT, "updated": now, "policy": choices, **fields})
+    return {"format": FORMAT, "updated": now, "policy": choices, **fields}
+
+
+def write_record(path: Path, policy: Policy, fields: Mapping[str, object]) -> None:
+    write_json(path, _stamped(policy, fields))
+
+
+def record_of(run: Run, policy: Policy) -> dict[str, object]:
+    extra = {"asked": asked(run.judgement), "environment": environment(run.judgement)}
+    return _stamped(policy, {**run.entry(), "layout": run.launch.layout, **extra})
 
 
 def write_run(run: Run, policy: Policy) -> None:
     assert run.folder is not None
-    extra = {"asked": asked(run.judgement), "environment": environment(run.judgement)}
-    write_record(run.folder / RUN_RECORD, policy, {**run.entry(), **extra})
+    write_json(run.folder / RUN_RECORD, record_of(run, policy))
 
 
 def _read(path: Path, shape: Any) -> Any:
@@ -166,9 +165,21 @@ def read_run(folder: Path) -> Record:
         str(here),
         [str(here / "outputs" / Path(one).name) for one in record["outputs"]],
     )
+    record.setdefault("url", None)
+    record.setdefault("servers", [])
     if record["status"] == "running" and not (is_owned(here) or is_owned(here.parent)):
+        if record["spec"].get("kubernetes", {}).get("apply") and handle_in(here):  # its pods outlive it
+            return as_queued(record, here)
         record["status"] = "interrupted"
     return as_queued(record, here) if record["status"] == "planned" else record
+
+
+def mark_interrupted(folder: Path) -> None:
+    """For a run that has been stopped, and whose launcher was not there to record it."""
+    with suppress(OSError, UsageError):
+        record = _read(folder / RUN_RECORD, _Run)
+        if record["status"] == "running":
+            write_json(folder / RUN_RECORD, record | {"status": "interrupted"})
 
 
 def as_queued(record: Record, folder: Path) -> Record:

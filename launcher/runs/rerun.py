@@ -33,7 +33,10 @@ def repeat(folder: Path, mode: Mode, output: Path | None, stop: StopRequest, obs
         raise UsageError(f"{folder} has no {RUN_RECORD} or {SWEEP_RECORD}. `launch runs` lists the folders.")
     record = read_run(folder)
     if record.get("in_queue") and mode == "run":
-        raise UsageError(f"the Slurm job of {folder} is still queued or running. Let it end, or cancel it.")
+        job = "Slurm job" if record["spec"]["scheduler"] == "slurm" else "job"
+        raise UsageError(
+            f"the {job} of {folder} is still queued or running. Let it end, or `launch stop` it."
+        )
     policy = policy_of(record["policy"], mode)
     run = planned(judge(case_of(record), policy))
     _say_differences(record, run, observer)

@@ -58,6 +58,9 @@ class Record(Entry, total=False):
     dir: str | None
     url: str | None
     servers: list[dict[str, str]]
+    name: str
+    layout: str
+    crashes: list[dict[str, Any]]
     engine_check: dict[str, Any] | None
     nets: dict[str, Any]
     plan: dict[str, Any] | None
@@ -70,9 +73,26 @@ class Record(Entry, total=False):
     damaged: bool
 
 
+class Refusal(Exception):
+    """Another launch has taken, since the verdict, something that this one needs."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding
+
+
 class Estimate(Struct, frozen=True):
     latency: float  # as a multiple of the lowest
     throughput: float  # as a share of the highest
+
+
+@dataclass(frozen=True)
+class Crash:
+    number: int
+    time: str
+    error: str
+    diagnosis: list["LogFinding"]
+    log: str  # within the run folder
 
 
 @dataclass(repr=False)
@@ -90,6 +110,8 @@ class Run:
     worker_versions: dict[str, str] = field(default_factory=dict)
     url: str | None = None  # for clients, once the server is ready
     servers: list[dict[str, str]] = field(default_factory=list)  # each engine's role and url
+    name: str | None = None  # for `launch logs` and `launch stop`, once it has started
+    crashes: list[Crash] = field(default_factory=list)  # of a server with serve.restarts
     source: str | None = None  # of a pasted command: its script and line
     estimate: Estimate | None = None  # these two for a ranked layout
     reason: str | None = None
@@ -160,7 +182,12 @@ class Run:
             "error": self.error,
             "diagnosis": self.diagnosis,
         }
-        optional = {"source": self.source, "estimate": self.estimate, "reason": self.reason}
+        optional: dict[str, object] = {
+            "source": self.source,
+            "estimate": self.estimate,
+            "reason": self.reason,
+        }
+        optional |= {"name": self.name, "crashes": [vars(crash) for crash in self.crashes]}
         return to_builtins(entry | {name: value for name, value in optional.items() if value})
 
 
@@ -177,6 +204,7 @@ class SweepResult:
     entries: list[Record] = field(repr=False)  # every point, as `--json` gives it
     strict: bool
     dir: str | None = None  # None where nothing was started
+    together: bool = False  # they are detached servers, each with a run folder of its own
 
 
 def planned_sweep(runs: list[Run], policy: Policy) -> SweepResult:

@@ -13,11 +13,41 @@ class Interrupted(Exception):
 class StopRequest(threading.Event):
     exit_status = 130
     repeated = False  # the user will not wait for a drain
+    hears_signals = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._parts: list[StopRequest] = []
+
+    @property
+    def is_by_the_system(self) -> bool:
+        """As by a shutdown or a closed terminal, and not by the user's Ctrl-C."""
+        return self.exit_status != 128 + signal.SIGINT
+
+    def set(self) -> None:
+        super().set()
+        for part in list(self._parts):
+            part.set()
+
+    @contextmanager
+    def for_one_run(self) -> Iterator["StopRequest"]:
+        """A program may give one request to several runs, and `launch stop` must end only one."""
+        if self.hears_signals:
+            yield self
+            return
+        self._parts.append(part := StopRequest())
+        try:
+            if self.is_set():
+                part.set()
+            yield part
+        finally:
+            self._parts.remove(part)
 
     def on_signals(self) -> "StopRequest":
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
                 signal.signal(number, self._handle)
+        self.hears_signals = True
         return self
 
     @contextmanager

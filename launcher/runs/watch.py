@@ -12,13 +12,14 @@ from typing import TypeVar
 from launcher.core.errors import RunError
 from launcher.core.launch import Launch
 from launcher.runs.observer import Observer
+from launcher.runs.services.log_file import MOST_BYTES, TAIL_BYTES, cut_middle
 from launcher.runs.signals import Interrupted, StopRequest
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers.interface import Job
 from launcher.schedulers.process.relay import Event, find_event
 
 T = TypeVar("T")
-TICK_SECONDS = 0.05
+TICK_SECONDS, IDLE_TICK_SECONDS = 0.05, 0.5
 READ_BYTES = 4 * 2**20
 LONGEST_LINE = 2**16
 STAGE = re.compile(r"(?<![a-z])stage[-_ =]?(?:id[=: ]+)?(\d+)", re.IGNORECASE)
@@ -43,6 +44,8 @@ class Watch:
         self.phase_seconds: dict[str, float] = {}
         self.began = self._phase_began = self._heard = time.monotonic()
         self._offset, self._pending, self._touched = 0, b"", 0
+        self._behind = False
+        self.on_phase: Callable[[str], None] = lambda phase: None
         observer.phase(engine, self.phase)
 
     @property
@@ -58,13 +61,19 @@ class Watch:
         if (phase, stage) != (self.phase, self.stage):
             self.phase, self.stage = phase, stage
             self.observer.phase(self.engine, phase + stage)
+            self.on_phase(phase)
 
     def advance(self, fraction: float) -> None:
         self.observer.advance(self.engine, fraction)
 
-    def tick(self) -> tuple[list[Event], int | None]:
+    @property
+    def is_serving(self) -> bool:
+        """A server that stays up has started. Nothing now waits for a line of its log."""
+        return self.spec.stays_up and self.phase.startswith("serving")
+
+    def tick(self, seconds: float = TICK_SECONDS) -> tuple[list[Event], int | None]:
         """Wait a moment. Gives the workers' new events, and the exit status once all are read."""
-        if self.stop.wait(TICK_SECONDS):
+        if self.stop.wait(0 if self._behind else seconds):
             raise Interrupted
         status = self.job.poll()
         if status is None and (reason := self.job.waiting()):
@@ -73,6 +82,8 @@ class Watch:
         elif self.phase.startswith("waiting: "):
             self.enter("starting")
         events = self.new_events()
+        if self.is_serving and self._offset > MOST_BYTES:  # only what has been read is dropped
+            self._offset -= cut_middle(self.log, self._offset - TAIL_BYTES)
         return events, status if self._offset >= self._log_size() else None
 
     def new_events(self) -> list[Event]:
@@ -88,21 +99,22 @@ class Watch:
 
     def pause(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        while time.monotonic() < until:
-            self.require_server()
+        while (left := until - time.monotonic()) > 0:
+            self.require_server(min(left, IDLE_TICK_SECONDS) if self.is_serving else TICK_SECONDS)
 
-    def require_server(self) -> None:
+    def require_server(self, seconds: float | None = None) -> None:
         """One tick of a job that must stay up."""
-        if (status := self.tick()[1]) is not None:
-            raise RunError(f"the server exited with status {status} {self.where}")
-        if lost := self.job.lost(self.ready) or self._reported_dead:
+        status = self.tick(seconds or (IDLE_TICK_SECONDS if self.is_serving else TICK_SECONDS))[1]
+        if lost := self._reported_dead or self.job.lost(self.ready):
             raise RunError(f"{lost} died {self.where}")
+        if status is not None:
+            raise RunError(f"the server exited with status {status} {self.where}")
 
     def during(self, work: Callable[[], T]) -> T:
         """Do blocking work, such as a request, without losing sight of the server or of Ctrl-C."""
         result = in_background(work)
         while not result.done():
-            self.require_server()
+            self.require_server(TICK_SECONDS)
         return result.result()
 
     def _log_size(self) -> int:
@@ -112,16 +124,23 @@ class Watch:
             return 0
 
     def _new_lines(self) -> list[str]:
-        if self._log_size() <= self._offset:
+        size = self._log_size()
+        self._behind = size - self._offset > READ_BYTES
+        if size <= self._offset:
+            if self.is_serving:  # someone may have emptied it
+                self._offset = size
             return []
         with self.log.open("rb") as log:
             log.seek(self._offset)
             chunk = log.read(READ_BYTES)
         self._offset += len(chunk)
         self._heard = time.monotonic()
-        *lines, rest = re.split(rb"[\r\n]", self._pending + chunk)
-        self._pending = rest[-LONGEST_LINE:]
-        return [line.decode(errors="replace") for line in lines]
+        text = self._pending + chunk
+        whole = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        self._pending = text[whole:][-LONGEST_LINE:]
+        if self.is_serving and b"@launch" not in text:
+            return []
+        return [line.decode(errors="replace") for line in text[:whole].splitlines()]
 
     def _note(self, line: str) -> Event | None:
         if found := find_event(line):
@@ -130,6 +149,8 @@ class Watch:
                 self.enter(str(event.get("name")))
             if event["event"] == "failed" and not self.ready:
                 raise RunError(event.get("reason"))
+            if event["event"] == "lost":
+                self._reported_dead = self._reported_dead or str(event.get("name"))
             if event["event"] == "listening":
                 self.listening.add(event.get("port", 0))
             return event

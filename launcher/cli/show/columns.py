@@ -10,9 +10,13 @@ from launcher.cli.show.console import printable
 WIDEST_CELL = 60
 
 
-def columns(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "") -> Text:
-    """The last column is never cut."""
-    lines = [[_cell(value, last=n == len(row) - 1) for n, value in enumerate(row)] for row in (header, *rows)]
+def columns(
+    header: Sequence[str], rows: Sequence[Sequence[object]], indent: str = "", whole: bool = False
+) -> Text:
+    """The last column is never cut. With `whole`, none is."""
+    lines = [
+        [_cell(value, whole or n == len(row) - 1) for n, value in enumerate(row)] for row in (header, *rows)
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     head, *body = (
         indent + "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(line, widths, strict=True)).rstrip()
@@ -21,7 +25,7 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[object]], indent: str
     return Text.assemble((head, "bold"), "".join(f"\n{line}" for line in body))
 
 
-def _cell(value: object, last: bool) -> str:
+def _cell(value: object, whole: bool) -> str:
     text = (
         ""
         if value is None
@@ -29,7 +33,7 @@ def _cell(value: object, last: bool) -> str:
         if isinstance(value, float) and value < 1000
         else _plain(value)
     )
-    return text if last or len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 3] + "..."
+    return text if whole or len(text) <= WIDEST_CELL else text[: WIDEST_CELL - 3] + "..."
 
 
 def _plain(value: object) -> str:

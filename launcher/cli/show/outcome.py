@@ -9,10 +9,10 @@ from rich.text import Text
 
 from launcher.cli.show.console import printable
 from launcher.runs.metrics import cut_answers, metrics_text
-from launcher.runs.run import Record
+from launcher.runs.run import Record, Run
 
 STATUS_STYLE = {"succeeded": "bold green", "failed": "bold red", "refused": "bold red"}
-MOST_OUTPUTS_SHOWN = 20
+MOST_OUTPUTS_SHOWN, MOST_CRASHES_SHOWN = 20, 5
 
 
 def status_text(status: str) -> Text:
@@ -41,7 +41,20 @@ def show_outcome(console: Console, entry: Record) -> None:
         console.print(f"output: {output}{'' if output.is_file() else ' (missing)'}")
     for why, numbers in cut_answers(entry).items():
         console.print(f"cut short, because {why}: {numbers}", style="bold yellow")
+    for crash in entry.get("crashes", [])[-MOST_CRASHES_SHOWN:]:
+        cause = (crash["diagnosis"][0]["message"] if crash["diagnosis"] else crash["error"]).partition("\n")[
+            0
+        ]
+        console.print(printable(f"crash {crash['number']} at {crash['time']}: {cause} ({crash['log']})"))
     console.print(f"run folder: {entry['dir']}")
+
+
+def show_commands(console: Console, run: Run) -> None:
+    """For a run that goes on after the launcher has returned."""
+    if run.status == "running":
+        where = f" at {run.url}" if run.url else ""
+        console.print(Text.assemble("\n", (str(run.name), "bold green"), f" is up{where}"))
+    console.print(f"  launch logs -f {run.name}\n  launch stop {run.name}")
 
 
 def rehearsal_lines(rehearsal: dict[str, Any]) -> Iterator[str]:

@@ -45,7 +45,8 @@ class Terminal(Observer, ExitStack):
         self.bars = self.enter_context(bars)
 
     def run_started(self, run: Run) -> None:
-        self._open()
+        if not self.stop.hears_signals:  # several detached servers each come here
+            self._open()
         show_judgement(err, run.judgement)
         err.print(f"run folder: {run.folder}", style="dim")
 

@@ -1,0 +1,1 @@
+"""Runs that stay up: detaching, restarting, listing and stopping them, and their logs."""
