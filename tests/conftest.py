@@ -15,6 +15,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["LAUNCH_DEVICE_SCOPE"] = f"tests-{os.getpid()}"  # each worker's made-up devices are its own
 for name in ("CUDA_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES", "VLLM_API_KEY"):
     os.environ.pop(name, None)
 
@@ -25,7 +26,15 @@ STAND_IN_RELEASES = {
     "diffusers": "0.43.0",
     "transformers": "5.14.0",
     "torch": "2.13.0",
+    "vllm_router": "0.1.17",
+    "nixl": "1.5.2",
 }
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """Runs that the tests start are not listed among the user's."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture
@@ -48,6 +57,7 @@ def stand_in(tmp_path_factory):
         f'[ "$1" = -c ] && exec "{sys.executable}" -S "$@"\n'
         f'[ "${{1##*/}}" = run_deep.py ] && exec "{sys.executable}" "{STAND_IN}/deep_worker.py" "$@"\n'
         f'[ "$2" = torch.distributed.run ] && exec "{sys.executable}" "{STAND_IN}/worker.py" "$@"\n'
+        f'case "$1 $2" in *vllm_router*) exec "{sys.executable}" "{STAND_IN}/router.py" "$@";; esac\n'
         f'exec "{sys.executable}" "{STAND_IN}/server.py" "$@"\n'
     )
     python.chmod(0o755)

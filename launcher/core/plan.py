@@ -68,6 +68,7 @@ class Plan(Struct, frozen=True):
     roles: tuple[Role, ...]  # a router is last
     files: dict[str, str] = {}  # written into the run folder first
     submit: tuple[str, ...] | None = None  # the command that hands the files to a scheduler
+    ports: tuple[int, ...] = ()  # those that the engines behind a router take, from `router.first_port`
 
     @property
     def role(self) -> Role:
@@ -91,6 +92,11 @@ class Plan(Struct, frozen=True):
     @property
     def engines(self) -> tuple[Role, ...]:
         return tuple(role for role in self.roles if role.name != ROUTER)
+
+    def name_of(self, role: Role) -> str:
+        """An engine's has its number among the replicas, as in "decode 1"."""
+        alike = [id(one) for one in self.roles if one.name == role.name]
+        return role.name if role.name == ROUTER else f"{role.name} {alike.index(id(role))}"
 
     def with_processes(self, change: Callable[[Process], Process]) -> "Plan":
         roles = (replace(role, processes=tuple(map(change, role.processes))) for role in self.roles)

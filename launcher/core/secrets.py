@@ -10,6 +10,7 @@ from typing import Any
 HIDDEN = "<hidden>"
 KEY_VARIABLE = "VLLM_API_KEY"  # holds the key that a server asks of its clients
 KEY_FILE = "api-key"  # holds a generated one, in the run folder
+USUAL_KEYS = ("HF_TOKEN", "MODELSCOPE_API_TOKEN", KEY_VARIABLE)  # they follow an engine wherever it runs
 SHORTEST_SCRUBBED = 6
 
 # Sure signs, whatever holds the value. Flags also speak of a model's tokens and a cache's keys.

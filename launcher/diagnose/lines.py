@@ -14,6 +14,8 @@ PREFIX = re.compile(
       [^|]{{0,120}}\d%[^|]{{0,12}}\|[^\[]{{0,300}}\[[^\]]{{0,80}}\][ ]?   # a progress bar with no line end
     | [ ]{{0,4}}(?P<node>\d{{1,5}}):[ ]                                  # srun --label
     | \[(?:rank|default)(?P<rank>\d{{1,6}})\]:[ ]?                       # torch, and torchrun --tee
+    | \[(?P<role>(?:server|prefill|decode)[ ]\d{{1,3}}|router)(?:\][ ]|[ ](?=node))   # our own labels
+    | \[?node[ ](?P<our_node>\d{{1,5}})\][ ]
     | \[pod/[^\]]+\][ ]                                                  # kubectl logs --prefix
     | [\w.-]{{1,60}}[ ]+\|[ ]                                            # docker compose
     | >[ ]                                                               # quoted in a report
@@ -59,7 +61,8 @@ def parse(raw: bytes) -> Line:
     if rank is None and process and (named := RANK_IN_NAME.search(process)):
         rank = named[1] or named[2]
     level = next((parts[name] for name in ("level", "letter", "dated", "bracketed") if name in parts), "")
-    node = parts.get("node")
+    node = parts.get("node") or parts.get("our_node")
+    process = " ".join(filter(None, (parts.get("role"), process))) or None
     return Line(
         text[start:].rstrip(), level[:1], int(rank) if rank else None, process, int(node) if node else None
     )

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from functools import partial
 
 from launcher.core.errors import RunError
+from launcher.core.plan import Plan
 from launcher.runs.batch import Finish
 from launcher.runs.rehearsal.conduct import Rehearsal
 from launcher.runs.run import Run
 from launcher.runs.serving.canary import Proof, judges_answers, prove_ready
-from launcher.runs.serving.client import Client
+from launcher.runs.serving.client import Client, RequestFailed
 from launcher.runs.serving.probes import CHAT, COMPLETION, STAGED_CHAT
 from launcher.runs.serving.ready import ready_text
+from launcher.runs.serving.routed import RouterClient, prove_routed
 from launcher.runs.serving.start import wait_for_port
 from launcher.runs.serving.tools import tool_call_problem
 from launcher.runs.watch import Watch
@@ -20,6 +22,7 @@ from launcher.runs.workloads.base import ReadyServer
 from launcher.runs.workloads.generate import PromptsFailed
 
 Fail = Callable[[Run, RunError], None]
+TUNNEL_SECONDS = 1.0
 
 
 def follow_server(runs: list[Run], watch: Watch, on_ready: Finish, finish: Finish, fail: Fail) -> None:
@@ -29,19 +32,37 @@ def follow_server(runs: list[Run], watch: Watch, on_ready: Finish, finish: Finis
         watch.enter("serving for the head node")
         while True:
             watch.require_server()
-    client = wait_for_port(first.plan, watch)
-    watch.enter("answering a first request")
-    watch.ready = True
-    proof = watch.during(partial(prove_ready, client, first.launch))
+    client, proof = _proven(first.plan, watch)
     ready = {"ready_seconds": round(time.monotonic() - watch.began, 1), "proof": proof.text}
     ready |= _try_a_tool_call(client, watch, proof)
     watch.observer.say(ready_text(client, first, proof, first.spec.stays_up))
+    engines = client.engines.values() if isinstance(client, RouterClient) else [client]
+    servers = [
+        {"role": role.name, "url": one.url} for role, one in zip(first.plan.engines, engines, strict=True)
+    ]
     for run in runs:
         run.metrics |= ready
-        run.url, run.servers = client.url, [{"role": "server", "url": client.url}]
+        run.url, run.servers = client.url, servers
         on_ready(run)
     server = ReadyServer(client, watch, proof.probe, 0)
     (_rehearse if first.spec.rehearse else _work)(runs, server, finish, fail)
+
+
+def _proven(plan: Plan, watch: Watch) -> tuple[Client, Proof]:
+    while True:
+        client = wait_for_port(plan, watch)
+        watch.enter("answering a first request")
+        watch.ready = True
+        try:
+            if isinstance(client, RouterClient):
+                return client, watch.during(partial(prove_routed, client, watch.launch))
+            return client, watch.during(partial(prove_ready, client, watch.launch))
+        except RequestFailed:
+            if not client.place.tunnel:
+                raise
+            watch.pause(TUNNEL_SECONDS)
+            if not watch.job.waiting():  # else it was the tunnel that failed, and the job makes a new one
+                raise
 
 
 def _work(runs: list[Run], server: ReadyServer, finish: Finish, fail: Fail) -> None:

@@ -1,5 +1,6 @@
 """What the supervisor needs from a scheduler, and from a job that it has started."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -20,6 +21,8 @@ class Handle(Struct, frozen=True):
     id: str
     host: str = ""  # these two tell a local process from another that has its id
     started: float = 0.0
+    others: tuple[tuple[int, float], ...] = ()  # the id and start of each further process
+    marks: tuple[str, ...] = ()  # in the environment of whatever those have started
 
 
 class Place(NamedTuple):
@@ -44,7 +47,7 @@ class Job(Protocol):
         """The exit status once it has ended. Any node's failure ends it."""
 
     def lost(self, ready: bool) -> str | None:
-        """A worker that has died under a server that is still up. Once ready, peers get less patience."""
+        """Which of its parts has died, if it can tell. Once ready, peers get less patience."""
 
     def hurry(self) -> None:
         """Let a stop, whether begun or still to come, skip the wait for requests in flight."""
@@ -72,3 +75,15 @@ class Scheduler(Protocol):
 
     def stop(self, handle: Handle, folder: Path) -> None:
         """End it and wait for that, or raise RunError with what to do instead. Safe once it has ended."""
+
+
+class Outliving(Protocol):
+    """A scheduler whose jobs go on without a launcher may have any of these too, for `ps` and `logs`."""
+
+    def condition(self, handle: Handle, folder: Path) -> str:
+        """One of loading, ready, restarting and running, or "waiting: WHY"."""
+
+    def url(self, handle: Handle, folder: Path) -> str | None: ...
+
+    def logs(self, handle: Handle, folder: Path, follow: bool) -> Iterator[str]:
+        """Its output, where that does not reach LOG_FILE."""

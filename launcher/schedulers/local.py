@@ -22,32 +22,34 @@ def plan(launch: Launch) -> Plan:
 
 
 def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
+    from launcher.schedulers.process.group import Group
+    from launcher.schedulers.process.handles import handle_of
     from launcher.schedulers.process.job import LocalJob
     from launcher.schedulers.process.presence import ServerNode
 
-    cluster, processes = launch.spec.cluster, plan.role.processes
-    several, grace = len(processes) > 1, stop_grace(launch)
+    cluster, grace = launch.spec.cluster, stop_grace(launch)
+    if launch.spec.platform.nodes == 1:
+        group = Group(plan, folder, grace, launch.secrets)
+        return Submission(group.handle("local"), group)
+    processes = plan.role.processes
+    several = len(processes) > 1
     process = processes[(cluster.rank or 0) if several else 0]
-    process = replace(process, env=revealed(process.env, launch.secrets))
-    if launch.spec.platform.nodes > 1:
-        process = on_this_node(process, cluster)
+    process = on_this_node(replace(process, env=revealed(process.env, launch.secrets)), cluster)
     head = cluster.head if plan.server and several else None
     job = ServerNode(process, head, folder, grace) if head else LocalJob(process, folder, grace)
-    return Submission(Handle("local", str(job.guardian.pid), socket.gethostname(), job.started), job)
+    return Submission(handle_of("local", [job]), job)
 
 
 def state(handle: Handle, folder: Path) -> State:
-    from launcher.schedulers.process.job import guardian_of
+    from launcher.schedulers.process import handles
 
-    return "running" if guardian_of(handle) else "unknown"
+    return handles.state(handle, folder)
 
 
 def stop(handle: Handle, folder: Path) -> None:
-    from launcher.schedulers.process.job import stop_guardian
+    from launcher.schedulers.process import handles
 
-    if handle.host != socket.gethostname():
-        raise RunError(f"it was started on {handle.host}, so stop it there")
-    stop_guardian(handle)
+    handles.stop(handle, folder)
 
 
 def on_this_node(process: Process, cluster: Cluster) -> Process:
@@ -62,4 +64,4 @@ def on_this_node(process: Process, cluster: Cluster) -> Process:
             "Give cluster.head as the IP address of node 0."
         )
     argv, env = node.filled(to_builtins(process), values)
-    return Process(process.node, tuple(argv), env)
+    return replace(process, argv=tuple(argv), env=env)

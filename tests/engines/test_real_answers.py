@@ -13,6 +13,7 @@ from launcher.runs.serving.client import Client
 from launcher.runs.serving.probes import COMPLETION
 from launcher.runs.serving.watchdog import Watchdog
 from launcher.runs.watch import in_background
+from launcher.schedulers.interface import Place
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_a_paused_server_stays_up_and_a_stopped_one_drains(cli, smollm2):
     launcher = cli.start(*smollm2, *flags, f"serve.port={port}", "+env.VLLM_SERVER_DEV_MODE=1")
     cli.wait_for("curl")
     spec = RunSpec(timeouts=Timeouts(request=5))
-    client = Client(f"http://127.0.0.1:{port}", "HuggingFaceTB/SmolLM2-135M-Instruct", spec, None)
+    client = Client(Place("127.0.0.1", port), "HuggingFaceTB/SmolLM2-135M-Instruct", spec, None)
     client.post("/pause?mode=keep", {}, 60)
     watchdog = Watchdog(client, COMPLETION)
     watchdog.check()

@@ -17,6 +17,7 @@ from launcher.runs.serving.canary import prove_ready
 from launcher.runs.serving.client import Client
 from launcher.runs.serving.probes import COMPLETION
 from launcher.runs.serving.watchdog import FEWEST_ERRORS, Watchdog
+from launcher.schedulers.interface import Place
 
 LLM = "model=smollm2 platform=cpu"
 OMNI = "model=qwen3-omni platform=cuda platform.device=H200 platform.devices=2"
@@ -31,7 +32,7 @@ def served(tmp_path):
         argv = [sys.executable, STAND_IN / "server.py", "--host=127.0.0.1", f"--port={port}", *flags]
         with subprocess.Popen(argv, cwd=tmp_path, env=os.environ | env) as server:
             try:
-                client = Client(f"http://127.0.0.1:{port}", "m", launch.spec, None)
+                client = Client(Place("127.0.0.1", port), "m", launch.spec, None)
                 until(client.is_healthy)
                 yield client, launch
                 assert server.poll() is None

@@ -19,6 +19,7 @@ from pathlib import Path
 import token_model
 
 CONTEXT, THOUGHT = int(os.environ.get("CONTEXT", 8192)), 3000  # tokens
+RECEIVED_METRIC = 'vllm:prompt_tokens_by_source_total{engine="0",source="external_kv_transfer"}'
 requests, worker = [], None
 
 
@@ -64,11 +65,13 @@ class Handler(BaseHTTPRequestHandler):
                 503, {"error": "The model is currently scaling."} if fault() == "scaling" else ""
             )
         tokens = time.time() if fault() in ("busy", "slow") else 0
+        received = sum("kv_transfer_params" in request for request in requests) * (fault() != "no-transfer")
+        metrics = f"vllm:generation_tokens_total {tokens}\n{RECEIVED_METRIC} {received}\n"
         documents = {
             "/is_sleeping": {"is_sleeping": fault() == "asleep"},
             "/is_paused": {"is_paused": fault() == "paused"},
             "/v1/models": {"data": [{"max_model_len": CONTEXT}]},
-            "/metrics": f"vllm:generation_tokens_total {tokens}\n" * ("--disable-log-stats" not in sys.argv),
+            "/metrics": metrics * ("--disable-log-stats" not in sys.argv),
         }
         return self.reply(200, documents.get(self.path, {}))
 

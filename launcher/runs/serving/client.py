@@ -11,6 +11,7 @@ from launcher.core.errors import RunError
 from launcher.core.secrets import scrub_log
 from launcher.core.spec import RunSpec
 from launcher.recipes.pictures import omni_request
+from launcher.schedulers.interface import Place
 
 GLANCE_SECONDS = 5
 FOREVER_SECONDS = 1e6  # for a request whose progress is watched in another way
@@ -56,11 +57,14 @@ def base_url(host: str, port: int, spec: RunSpec) -> str:
 
 
 class Client:
-    def __init__(self, url: str, model: str, spec: RunSpec, key: str | None) -> None:
-        self.url, self.model, self.spec, self.key = url, model, spec, key
+    health_route = "/health"
+
+    def __init__(self, place: Place, model: str, spec: RunSpec, key: str | None) -> None:
+        self.place, self.model, self.spec, self.key = place, model, spec, key
+        self.url = base_url(place.host, place.port, spec)  # for the user's own clients
         # It is our own child at the other end: no proxy applies, and its certificate is the user's.
         self.http = httpx.Client(
-            base_url=url,
+            base_url=base_url("127.0.0.1", place.tunnel, spec) if place.tunnel else self.url,
             headers={b"Authorization": f"Bearer {key}".encode()} if key else {},
             limits=httpx.Limits(max_keepalive_connections=0),  # an open connection is then another client's
             trust_env=False,

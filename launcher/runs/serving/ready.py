@@ -5,6 +5,7 @@ import shlex
 
 from launcher.core.command import is_loopback
 from launcher.core.secrets import KEY_FILE, KEY_VARIABLE
+from launcher.facts.kubectl import kubectl_for
 from launcher.runs.run import Run
 from launcher.runs.serving.canary import Proof
 from launcher.runs.serving.client import Client
@@ -17,15 +18,20 @@ def ready_text(client: Client, run: Run, proof: Proof, stays_up: bool) -> str:
     parts, key = [f"ready at {client.url}/v1: {proof.text}"], f"${KEY_VARIABLE}"
     if not stays_up:
         return parts[0]
+    if run.spec.in_pod:
+        service, kubectl = client.place.host.partition(".")[0], kubectl_for(run.spec)
+        parts.append(
+            f"From outside the cluster: {kubectl} port-forward service/{service} {client.place.port}"
+        )
     if client.key and generates_key(run.launch):
         key = f"$(cat {shlex.quote(str(run.folder / KEY_FILE))})"
         parts.append(f"Its key is in {run.folder / KEY_FILE}, which only you can read.")
     if proof.probe:
         probe = CHAT if proof.probe is COMPLETION else proof.probe
         parts.append(_example(client, probe, f' -H "Authorization: Bearer {key}"' if client.key else ""))
-    if client.key and not is_loopback(run.plan.server.host):
+    if client.key and not all(is_loopback(one.server.host) for one in run.plan.engines if one.server):
         parts.append(run.launch.server.unguarded)
-    return "\n\n".join([*parts, "Ctrl-C stops it."])
+    return "\n\n".join(parts)
 
 
 def _example(client: Client, probe: Probe, key: str) -> str:

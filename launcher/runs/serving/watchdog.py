@@ -1,12 +1,9 @@
 """Tell a dead or stuck server from one that is busy, asleep or wrong about a single request."""
 
 import time
-from urllib.parse import urlsplit
-
-import psutil
 
 from launcher.core.errors import RunError
-from launcher.facts.ports import sockets_on
+from launcher.facts.sockets import ESTABLISHED, LISTENING, sockets_on
 from launcher.runs.serving.client import Client, Refused, RequestFailed, TimedOut
 from launcher.runs.serving.probes import Probe
 
@@ -57,7 +54,7 @@ class Watchdog:
 
     def _require_health(self) -> None:
         began, patience = time.monotonic(), self._patience
-        if (health := self.client.get("/health", patience)) is None:
+        if (health := self.client.get(self.client.health_route, patience)) is None:
             kind = TimedOut if time.monotonic() - began >= patience else RequestFailed
             raise kind("no answer to /health (timeouts.request)")
         # While it adds or drops replicas, vLLM gives 503 for every route.
@@ -91,7 +88,6 @@ class Watchdog:
         """Without statistics, a full queue looks like a hang."""
         if self.may_sleep_unseen or self.work:
             return self.may_sleep_unseen
-        address = urlsplit(self.client.url)
-        states = {one.status for one in sockets_on(address.hostname or "", address.port or 0)}
-        on_this_machine = psutil.CONN_LISTEN in states
-        return psutil.CONN_ESTABLISHED in states or not on_this_machine
+        states = {one.state for one in sockets_on(self.client.place.host, self.client.place.port)}
+        on_this_machine = LISTENING in states and not self.client.place.tunnel
+        return ESTABLISHED in states or not on_this_machine

@@ -21,7 +21,7 @@ from launcher.runs.workloads.base import ReadyServer
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers.process.job import LocalJob
 
-MARKER = re.compile(r"@[A-Z_]+@")
+MARKER = re.compile(r"@[A-Z_\d]+@")
 METRIC_OF_FIELD = {
     "output_throughput": "tokens_per_second",
     "request_throughput": "requests_per_second",
@@ -47,12 +47,14 @@ def _load_with_text(run: Run, client: Client, watch: Watch, seed: int) -> None:
     folder, spec = run.folder / "bench", run.spec
     folder.mkdir(exist_ok=True)
     (folder / BENCH_RESULT_FILE).unlink(missing_ok=True)
-    env = {name: value for name, value in run.plan.processes[0].env.items() if not MARKER.fullmatch(value)}
+    engine = run.plan.processes[0]  # the load test is the engine's own, so it runs where that is installed
+    env = {name: value for name, value in engine.env.items() if not MARKER.fullmatch(value)}
     env |= {"no_proxy": ",".join(filter(None, [urlsplit(client.url).hostname, os.environ.get("no_proxy")]))}
     if client.key:
         env["OPENAI_API_KEY"] = client.key
     argv = run.launch.server.bench_argv(run.launch, client.url, client.model, seed)
-    job = LocalJob(Process(0, argv, revealed(env, run.launch.secrets)), folder, spec.timeouts.stop)
+    process = Process(0, argv, revealed(env, run.launch.secrets), engine.site)
+    job = LocalJob(process, folder, spec.timeouts.stop, wanted=[BENCH_RESULT_FILE])
     try:
         status = _wait(job, folder, watch)
     finally:

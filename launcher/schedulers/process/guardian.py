@@ -8,7 +8,6 @@ The command's own process gets TERM first, so that a server can drain while its 
 The signal HURRY ends that wait.
 """
 
-import ctypes
 import os
 import select
 import signal
@@ -16,91 +15,63 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
-from pathlib import Path
-
-import psutil
 
 from launcher.schedulers.process.grace import head_start
-from launcher.schedulers.process.lookout import PortTaken, Traffic, port_of
+from launcher.schedulers.process.lookout import Lookout, PortTaken, WorkerLost
 from launcher.schedulers.process.relay import announce, relay, write
+from launcher.schedulers.process.tree import (
+    adopt_orphans,
+    descendants,
+    end_descendants,
+    end_with_parent,
+    remove,
+    shared_memory_of,
+)
 
-PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 CANNOT_START = 127
 TICK_SECONDS = 0.5
+LAST_WORDS_SECONDS = 3.0  # for the engine to say why its worker died
 HURRY = signal.SIGWINCH  # harmless to a guardian that has no handler yet
 
 
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+class Wishes:
+    """What the process above asks of this one, by signals and by closing our input."""
+
+    def __init__(self) -> None:
+        self.stop = self.hurry = False
+        self._woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(HURRY, lambda *_: setattr(self, "hurry", True))
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "stop", True))
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._sources = [0, self._woken]
+
+    def wait(self, seconds: float) -> bytes:
+        """Until a signal, a child's end or some input, which it gives."""
+        readable = select.select(self._sources, [], [], seconds)[0]
+        if self._woken in readable:
+            os.read(self._woken, 4096)
+        if 0 not in readable:
+            return b""
+        if not (said := os.read(0, 4096)):
+            self.stop, self._sources = True, [self._woken]
+        return said
 
 
-def shared_memory_of(processes: list[psutil.Process]) -> set[Path]:
-    """Python's shared-memory segments, which only a clean exit removes."""
-    found = set()
-    for process in processes:
-        with suppress(OSError):
-            lines = Path(f"/proc/{process.pid}/maps").read_bytes().splitlines()
-            found |= {Path(os.fsdecode(line.split()[-1])) for line in lines if b" /dev/shm/psm_" in line}
-    return found
-
-
-def end(processes: list[psutil.Process], grace: float) -> None:
-    """TERM, then KILL, over the processes and whatever they have started."""
-    targets, segments = set(processes), shared_memory_of(processes)
-    for action, patience in ((signal.SIGTERM, grace), (signal.SIGKILL, 30.0)):
-        for process in list(targets):
-            with suppress(psutil.Error):
-                targets.update(process.children(recursive=True))
-        for process in targets:
-            with suppress(psutil.Error):
-                process.send_signal(action)
-        deadline = time.monotonic() + patience
-        while any(map(is_alive, targets)) and time.monotonic() < deadline:
-            time.sleep(0.02)
-    remove(segments)
-
-
-def remove(segments: set[Path]) -> None:
-    for segment in segments:
-        with suppress(OSError):
-            segment.unlink()
-
-
-def tree() -> list[psutil.Process]:
-    return list(filter(is_alive, psutil.Process().children(recursive=True)))
-
-
-def stop(child: "subprocess.Popen[bytes]", grace: float, hurried: threading.Event) -> None:
-    segments, began = shared_memory_of(tree()), time.monotonic()
+def stop(child: "subprocess.Popen[bytes]", grace: float, wishes: Wishes) -> None:
+    segments, began = shared_memory_of(descendants()), time.monotonic()
     child.terminate()
-    while child.poll() is None and not hurried.is_set() and time.monotonic() - began < head_start(grace):
+    while child.poll() is None and not wishes.hurry and time.monotonic() - began < head_start(grace):
         time.sleep(0.02)
-    patience = grace - (head_start(grace) if hurried.is_set() else time.monotonic() - began)
-    while left := tree():
-        end(left, patience)
+    end_descendants(grace - (head_start(grace) if wishes.hurry else time.monotonic() - began))
     remove(segments)
 
 
-def prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
-
-
-def main(grace: float, argv: list[str]) -> int:
-    prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans become our children, and stay in sight
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake)
-    asked, hurried = threading.Event(), threading.Event()
-    signal.signal(HURRY, lambda *_: hurried.set())
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: asked.set())
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    port, traffic = port_of(argv), Traffic()
+def guard(grace: float, argv: list[str]) -> int:
+    adopt_orphans()
+    wishes, lookout = Wishes(), Lookout(argv)
     output, child_output = os.pipe()
     try:
         child = subprocess.Popen(
@@ -108,7 +79,8 @@ def main(grace: float, argv: list[str]) -> int:
             stdin=subprocess.DEVNULL,
             stdout=child_output,
             stderr=child_output,
-            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGTERM),
+            env=with_tools_of(argv[0]),
+            preexec_fn=end_with_parent,
         )
     except OSError as problem:
         write(f"OSError: cannot start {argv[0]}: {problem.strerror}\n")
@@ -117,25 +89,36 @@ def main(grace: float, argv: list[str]) -> int:
     copier = threading.Thread(target=relay, args=(output,), daemon=True)
     copier.start()
     try:
-        while child.poll() is None and not asked.is_set():
-            readable = select.select([sys.stdin, woken], [], [], TICK_SECONDS)[0]
-            if sys.stdin in readable:
-                break
-            if readable:
-                os.read(woken, 4096)
-            traffic.look(processes := tree())
-            if port:
-                port.look(processes)
+        while child.poll() is None and not wishes.stop:
+            lookout.look()
+            wishes.wait(TICK_SECONDS)
+    except WorkerLost as worker:
+        announce("lost", name=str(worker))
+        deadline = time.monotonic() + LAST_WORDS_SECONDS
+        while child.poll() is None and not wishes.stop and time.monotonic() < deadline:
+            wishes.wait(TICK_SECONDS)
+        write(f"launch: error: {worker} died\n")
+        return 1
     finally:
-        stop(child, grace, hurried)
+        stop(child, grace, wishes)
         copier.join(5)
     status = child.wait()
     return status if status >= 0 else 128 - status
 
 
-if __name__ == "__main__":
+def with_tools_of(python: str) -> dict[str, str]:
+    """Engines call tools that lie beside their interpreter, as FlashInfer calls ninja."""
+    env, tools, folders = dict(os.environ), python.rpartition("/")[0], os.get_exec_path()
+    return env | {"PATH": os.pathsep.join([tools, *folders])} if tools and tools not in folders else env
+
+
+def main(grace: float, argv: list[str]) -> int:
     try:
-        sys.exit(main(float(sys.argv[1]), sys.argv[2:]))
+        return guard(grace, argv)
     except PortTaken as problem:
         announce("failed", reason=str(problem))
-        sys.exit(1)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(float(sys.argv[1]), sys.argv[2:]))

@@ -1,11 +1,10 @@
-"""One process tree on this machine, under a guardian."""
+"""One process tree under a guardian: on this machine, or through a link on a host or in a container."""
 
+import json
 import os
-import re
-import socket
 import subprocess
 import sys
-import time
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,97 +14,93 @@ from launcher.core.command import EVERYWHERE
 from launcher.core.plan import Process, Server
 from launcher.core.secrets import child_env
 from launcher.schedulers import LOG_FILE
-from launcher.schedulers.interface import Handle, Place
-from launcher.schedulers.process.guardian import HURRY, end, is_alive
+from launcher.schedulers.interface import Place
+from launcher.schedulers.process.guardian import HURRY
+from launcher.schedulers.process.relay import LABEL_VARIABLE
+from launcher.schedulers.process.tree import end
 
-GUARDIAN = "launcher.schedulers.process.guardian"
+GUARDIAN, LINK = f"{__package__}.guardian", f"{__package__}.link"
 MARK = "LAUNCH_JOB_ID"
-CENSUS_SECONDS = 1.0
-# The titles that vLLM and vLLM-Omni give the processes that must outlive every request.
-ENGINE_TITLE = re.compile(r"(VLLM|vLLM-Omni)::\w*(EngineCore|Worker)")
 
 
 class LocalJob:
-    def __init__(self, process: Process, folder: Path, grace: float, output: int | None = None) -> None:
-        self.grace, self.mark = grace, os.urandom(8).hex()
+    """`files` are the plan's, for a host that lacks the folder. `wanted` come back from there at the end."""
+
+    def __init__(
+        self,
+        process: Process,
+        folder: Path,
+        grace: float,
+        output: int | None = None,
+        *,
+        label: str = "",
+        files: Mapping[str, str] | None = None,
+        wanted: Sequence[str] = (),
+    ) -> None:
+        self.grace, self.mark, self.label, self.call = grace, os.urandom(8).hex(), label, None
+        self.folder = folder
+        argv, env = [GUARDIAN, str(grace), *process.argv], process.env | {MARK: self.mark}
+        if process.site.is_far:
+            from launcher.schedulers.process.call import call_for
+
+            self.call = call_for(process, folder, grace, f"launch-{self.mark}", files or {}, wanted)
+            argv, env = [LINK], {}  # unmarked, since a runtime's helpers must be left to clean up
         with (folder / LOG_FILE).open("ab") as log:
             self.guardian = subprocess.Popen(
-                [sys.executable, "-m", GUARDIAN, str(grace), *process.argv],
+                [sys.executable, "-m", *argv],
                 cwd=folder,
-                env=_environment(process) | {MARK: self.mark},
+                env=child_env(env) | {LABEL_VARIABLE: label},
                 stdin=subprocess.PIPE,
                 stdout=output or log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,  # so that Ctrl-C reaches the launcher alone
             )
         self.started = psutil.Process(self.guardian.pid).create_time()
-        self.workers: dict[psutil.Process, str] = {}
-        self.counted_at = 0.0
+        if self.call and self.guardian.stdin:
+            with suppress(BrokenPipeError):
+                self.guardian.stdin.write(json.dumps(self.call).encode() + b"\n")
+                self.guardian.stdin.flush()
 
     def waiting(self) -> str | None:
         return None
 
     def place(self, server: Server) -> Place:
-        return Place("127.0.0.1" if server.host in EVERYWHERE else server.host, server.port)
+        return place_of(server)
 
     def poll(self) -> int | None:
         return self.guardian.poll()
 
     def lost(self, ready: bool) -> str | None:
-        if time.monotonic() - self.counted_at > CENSUS_SECONDS and self.guardian.poll() is None:
-            self.counted_at = time.monotonic()
-            for process in psutil.Process(self.guardian.pid).children(recursive=True):
-                if title := _engine_title(process):
-                    self.workers[process] = title
-        return next((f"{title} (pid {p.pid})" for p, title in self.workers.items() if not is_alive(p)), None)
+        return None  # the guardian tells of a dead worker through the log
 
     def hurry(self) -> None:
         self.guardian.send_signal(HURRY)
 
-    def stop(self) -> None:
+    def begin_to_stop(self) -> None:
         if self.guardian.stdin:
-            self.guardian.stdin.close()
+            with suppress(BrokenPipeError):
+                self.guardian.stdin.close()
+
+    def stop(self) -> None:
+        self.begin_to_stop()
         if self.guardian.wait() < 0:  # it was killed before it could clean up
-            end(list(filter(self._is_ours, psutil.process_iter())), self.grace)
+            end_leftovers([self.guardian.pid], [self.mark], self.folder, self.grace)
+            if self.call:
+                from launcher.schedulers.process.link import remove_container
 
-    def _is_ours(self, process: psutil.Process) -> bool:
-        """torchrun's ranks leave the session, and vLLM's workers overwrite their environment."""
-        try:
-            return os.getsid(process.pid) == self.guardian.pid or process.environ().get(MARK) == self.mark
-        except (psutil.Error, OSError):
-            return False
+                remove_container(self.call["removal"])
 
 
-def guardian_of(handle: Handle) -> psutil.Process | None:
-    """The handle's guardian process, or None if it has ended or another process has reused its id."""
-    with suppress(psutil.Error):
-        process = psutil.Process(int(handle.id))
-        # Start times shift a little when the clock is set.
-        same = handle.host == socket.gethostname() and abs(process.create_time() - handle.started) < 2
-        if same and is_alive(process) and GUARDIAN in process.cmdline():
-            return process
-    return None
+def end_leftovers(sessions: Collection[int], marks: Collection[str], folder: Path, grace: float) -> None:
+    """Of killed guardians. torchrun's ranks leave the session, and vLLM's workers overwrite their mark."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            in_session = os.getsid(process.pid) in sessions and folder.samefile(process.cwd())
+            if in_session or process.environ().get(MARK) in marks:
+                found.append(process.pid)
+    end(found, grace)
 
 
-def stop_guardian(handle: Handle) -> None:
-    if guardian := guardian_of(handle):
-        with suppress(psutil.NoSuchProcess):
-            guardian.terminate()
-        while is_alive(guardian):
-            time.sleep(0.05)
-
-
-def _environment(process: Process) -> dict[str, str]:
-    """Engines call tools that lie beside their interpreter, as FlashInfer calls ninja."""
-    env, tools = child_env(process.env), process.argv[0].rpartition("/")[0]
-    folders = os.get_exec_path(env)
-    return env | {"PATH": os.pathsep.join([tools, *folders])} if tools and tools not in folders else env
-
-
-def _engine_title(process: psutil.Process) -> str | None:
-    """A fork carries its parent's title and may end at any time, so it does not count."""
-    with suppress(psutil.Error, IndexError):
-        title, above = process.cmdline()[0].strip(), psutil.Process(process.ppid()).cmdline()[0].strip()
-        if ENGINE_TITLE.match(title) and not above.startswith(title) and "::Worker" not in above:
-            return title
-    return None
+def place_of(server: Server) -> Place:
+    return Place("127.0.0.1" if server.host in EVERYWHERE else server.host, server.port)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ EVENT_START = re.compile(r"@launch (?=\{)")
 # Never redacted: the launcher needs these fields intact, and they hold no text from the user.
 PROTOCOL_FIELDS = ("event", "name", "path")
 LONGEST_LINE = 2**20
+LABEL_VARIABLE = "LAUNCH_LABEL"  # what stands before each line, where several processes share the log
 
 
 def find_event(line: str) -> tuple[str, Event, str] | None:
@@ -43,8 +44,10 @@ def _scrubbed(value: Any) -> Any:
 
 
 def write(text: str) -> None:
+    if label := os.environ.get(LABEL_VARIABLE):
+        text = re.sub(r"[^\r\n]+", lambda line: f"[{label}] {line[0]}", text)
     with suppress(OSError):  # a full disk must not block the engine
-        os.write(sys.stdout.fileno(), text.encode(errors="surrogateescape"))
+        os.write(1, text.encode(errors="surrogateescape"))
 
 
 def announce(event: str, **fields: object) -> None:
@@ -52,7 +55,12 @@ def announce(event: str, **fields: object) -> None:
 
 
 def relay(source: int) -> None:
-    """Copy whole lines, so that no secret is split. Progress bars end theirs with a return."""
+    for text in whole_lines(source):
+        write("".join(map(redacted, re.split(f"(?={EVENT_START.pattern})", text))))
+
+
+def whole_lines(source: int) -> Iterator[str]:
+    """Several at a time, so that no secret is split. Progress bars end theirs with a return."""
     pending = b""
     while True:
         chunk = os.read(source, 65536)
@@ -60,6 +68,7 @@ def relay(source: int) -> None:
         whole = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
         cut = whole if chunk and len(pending) < LONGEST_LINE else len(pending)
         text, pending = pending[:cut].decode(errors="surrogateescape"), pending[cut:]
-        write("".join(map(redacted, re.split(f"(?={EVENT_START.pattern})", text))))
+        if text:
+            yield text
         if not chunk:
             return

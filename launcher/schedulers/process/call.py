@@ -1,0 +1,71 @@
+"""What a link needs to run a process on an ssh host or in a container."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from launcher.core.plan import Process
+from launcher.core.secrets import HIDDEN, USUAL_KEYS
+from launcher.core.site import FOLDER, NAME, Site
+from launcher.core.tables import WORKERS
+from launcher.schedulers.process.link import BOOT, Call
+
+MISSED_BEATS = 30
+FAR_WORKERS = "../workers"  # from the run folder
+
+
+def call_for(
+    process: Process, folder: Path, grace: float, name: str, files: Mapping[str, str], wanted: Sequence[str]
+) -> Call:
+    site = _filled(process.site, folder.resolve(), name)
+    keys = [
+        key for key, value in (dict.fromkeys(USUAL_KEYS, HIDDEN) | process.env).items() if value == HIDDEN
+    ]
+    env = {key: value for key, value in process.env.items() if value != HIDDEN}
+    env |= {key: os.environ[key] for key in keys if key in os.environ}
+    argv, sent = _with_workers(process.argv, files) if site.ssh else (list(process.argv), {})
+    return {
+        "client": list(site.command(process.argv[0], "-c", BOOT)),
+        "removal": list(site.on_host(*site.removal)) if site.removal else [],
+        "what": f"the connection to {site.host}" if site.ssh else "the container",
+        "order": {
+            "argv": argv,
+            "env": env,
+            "grace": grace,
+            "patience": MISSED_BEATS,
+            "folder": None if site.ssh else str(folder.resolve()),
+            "files": sent,
+            "wanted": list(wanted),
+            "owned": list(site.owned),
+            "since": None,
+        },
+    }
+
+
+def _filled(site: Site, folder: Path, name: str) -> Site:
+    def filled(words: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(word.replace(NAME, name).replace(FOLDER, spelt_for(word)) for word in words)
+
+    def spelt_for(word: str) -> str:
+        """A mount is a line of CSV, with the folder in quotes."""
+        return str(folder).replace('"', '""') if word.startswith("--mount=") else str(folder)
+
+    return replace(
+        site, container=filled(site.container), removal=filled(site.removal), owned=filled(site.owned)
+    )
+
+
+def _with_workers(argv: Sequence[str], files: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """A host lacks our workers, so they go along where the command or a generated script names them."""
+    here = f"{WORKERS}/"
+    words = [word.replace(here, f"{FAR_WORKERS}/", 1) if word.startswith(here) else word for word in argv]
+    sent = {
+        name: text.replace(here, f"{FAR_WORKERS}/") if name.endswith(".py") else text
+        for name, text in files.items()
+    }
+    if words != list(argv) or sent != files:
+        for path in (*WORKERS.glob("*.py"), *WORKERS.glob("served/*.py")):
+            sent[f"{FAR_WORKERS}/{path.relative_to(WORKERS)}"] = path.read_text(encoding="utf-8")
+    return words, sent

@@ -1,0 +1,183 @@
+"""Takes a guardian's place for a process on an ssh host or in a container, and starts `far` there.
+
+Its first line of input is a `Call`. From then on it obeys the same signals and closed input as a guardian.
+Our code and the order go over the client's input, so the far side needs only Python, and no command line
+holds a key.
+"""
+
+import base64
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib import import_module
+from inspect import getsource
+from pathlib import Path
+from typing import IO, Any, TypedDict
+
+from launcher.schedulers import LOG_FILE
+from launcher.schedulers.process import far
+from launcher.schedulers.process.guardian import Wishes
+from launcher.schedulers.process.relay import announce, redacted, relay, write
+from launcher.schedulers.process.tree import end
+
+# Each after those that it imports.
+SHIPPED = (
+    "launcher.core.secrets",
+    "launcher.facts.sockets",
+    "launcher.schedulers",
+    "launcher.schedulers.process",
+    *(
+        f"launcher.schedulers.process.{name}"
+        for name in ("grace", "tree", "relay", "lookout", "guardian", "far")
+    ),
+)
+# One line with no single quote, which any login shell passes on.
+BOOT = 'import json,sys;sent=json.loads(sys.stdin.buffer.readline());exec(sent["launch-guardian"])'
+LOADER = """
+if sys.version_info < (3, 10):
+    sys.exit("launch: error: %s is older than Python 3.10" % sys.executable)
+for name, source in sent["modules"]:
+    module = sys.modules[name] = type(sys)(name)
+    parent, _, leaf = name.rpartition(".")
+    setattr(sys.modules.get(parent, module), leaf, module)
+    exec(compile(source, name, "exec"), vars(module))
+module.main(sent["order"])
+"""
+OUTPUT = re.compile(r"(\.\./\d+/)?outputs/\w[\w.-]*")  # a sweep's points lie side by side
+LOST = 255  # as ssh exits
+UNSTARTED_SECONDS, REMOVAL_SECONDS = 5, 60
+
+
+class Call(TypedDict):
+    client: list[str]  # ssh or the container runtime, with the command that runs BOOT
+    removal: list[str]
+    what: str  # "the connection to HOST" or "the container"
+    order: far.Order
+
+
+class Link:
+    def __init__(self, call: Call) -> None:
+        self.call, self.order = call, call["order"]
+        self.since: float | None = None  # set once the far side has spoken
+        self.status: int | None = None
+        self.missed, self.touched, self.data = 0, 0, bytearray()
+        pipe = subprocess.PIPE
+        self.client = subprocess.Popen(call["client"], stdin=pipe, stdout=pipe, stderr=pipe)
+        assert self.client.stdin and self.client.stdout and self.client.stderr
+        self.input = self.client.stdin
+        self.readers = [
+            threading.Thread(target=self._read, args=(self.client.stdout,), daemon=True),
+            threading.Thread(target=relay, args=(self.client.stderr.fileno(),), daemon=True),
+        ]
+        for thread in (*self.readers, threading.Thread(target=self._send_order, daemon=True)):
+            thread.start()
+
+    def follow(self, wishes: Wishes) -> None:
+        deadline = None
+        while self.client.poll() is None and not self.is_silent:
+            if wishes.stop and not deadline:
+                deadline = time.monotonic() + UNSTARTED_SECONDS
+            if deadline and time.monotonic() > deadline + self._time_to_stop:
+                break
+            if self.since:  # before that, our words would be read as a part of the order
+                self.missed += 1
+                self._say(far.BEAT + far.STOP * wishes.stop + far.HURRY * wishes.hurry)
+            wishes.wait(far.BEAT_SECONDS if self.since else 0.1)
+        end([self.client.pid], UNSTARTED_SECONDS)
+        self.client.wait()
+        for reader in self.readers:
+            reader.join(5)
+
+    @property
+    def is_silent(self) -> bool:
+        return self.missed > self.order["patience"]
+
+    @property
+    def _time_to_stop(self) -> float:
+        return self.order["grace"] + REMOVAL_SECONDS if self.since else 0
+
+    def _send_order(self) -> None:
+        modules = [(name, getsource(import_module(name))) for name in SHIPPED]
+        sent = {"launch-guardian": LOADER, "modules": modules, "order": self.order}
+        with suppress(OSError):
+            self.input.write(json.dumps(sent).encode() + b"\n")
+            self.input.flush()
+
+    def _say(self, word: bytes) -> None:
+        with suppress(OSError):
+            os.write(self.input.fileno(), word)
+
+    def _read(self, lines: IO[bytes]) -> None:
+        for line in lines:
+            other, _, frame = line.decode(errors="replace").partition(far.FRAME)
+            if other.strip():
+                write(redacted(other.rstrip()) + "\n")
+            with suppress(ValueError):  # no frame, or one that a lost link has cut
+                self._take(*json.loads(frame))
+                self.missed = 0
+
+    def _take(self, kind: str, value: Any) -> None:
+        if kind == "text":
+            write(value)
+        elif kind == "hello":
+            self.since = value
+        elif kind == "exit":
+            self.status = value
+        elif kind == "data":
+            self.data += base64.b64decode(value)
+        elif kind == "file":
+            self._keep(value)
+        elif kind == "beat" and value != self.touched and not self.order["folder"]:
+            self.touched = value
+            with suppress(OSError):
+                os.utime(LOG_FILE)
+
+    def _keep(self, name: str) -> None:
+        data, self.data, path = self.data, bytearray(), Path(name)
+        if OUTPUT.fullmatch(name) or name in self.order["wanted"]:
+            try:
+                path.parent.mkdir(exist_ok=True)
+                (part := path.with_name(f".{path.name}.part")).write_bytes(data)
+                part.replace(path)
+            except OSError as problem:
+                write(f"OSError: cannot write {name}: {problem.strerror}\n")
+
+
+def remove_container(removal: list[str]) -> None:
+    if removal:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(removal, stdin=subprocess.DEVNULL, capture_output=True, timeout=REMOVAL_SECONDS)
+
+
+def main(call: Call) -> int:
+    wishes = Wishes()
+    try:
+        link = Link(call)
+    except OSError as problem:
+        write(f"OSError: cannot start {call['client'][0]}: {problem.strerror}\n")
+        return LOST
+    link.follow(wishes)
+    if link.status is not None:
+        return link.status
+    if not wishes.stop:
+        silent, ended = f"was silent for {link.missed - 1} s", f"ended with status {link.client.returncode}"
+        write(f"launch: error: {call['what']} {silent if link.is_silent else ended}\n")
+        if link.since:
+            announce("lost", name=call["what"])
+    remove_container(call["removal"])
+    if link.since and call["order"]["owned"]:  # it was killed before it could hand its files over
+        wishes.stop, call["order"]["argv"], call["order"]["since"] = True, [], link.since
+        (again := Link(call)).follow(wishes)
+        if again.status is None:
+            remove_container(call["removal"])
+    return LOST
+
+
+if __name__ == "__main__":
+    first = sys.stdin.buffer.readline()
+    os._exit(main(json.loads(first)) if first.endswith(b"\n") else LOST)
