@@ -33,6 +33,7 @@ class Claim(NamedTuple):
     folder: str
     devices: dict[str, float]  # the share of each one's memory, by `device_key`
     ports: list[tuple[str, int]]  # each with its address
+    user: str = ""
 
 
 def device_key(platform: str, identity: str) -> str:
@@ -93,7 +94,7 @@ def held() -> list[Claim]:
 
 
 def _decoded(text: bytes) -> Claim:
-    name, folder, devices, ports, *_ = json.loads(
+    name, folder, devices, ports, user, *_ = json.loads(
         zlib.decompressobj().decompress(base64.b64decode(text), MOST_BYTES)
     )
     return Claim(
@@ -101,6 +102,7 @@ def _decoded(text: bytes) -> Claim:
         _printable(folder),
         {key: float(share) for key, share in devices.items()},
         [(str(host), int(port)) for host, port in ports],
+        _printable(user),
     )
 
 

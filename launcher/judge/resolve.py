@@ -43,9 +43,9 @@ def resolve(
     if pasted is None:
         spec = anchored(spec)
     here = mode == "run" and spec.is_local
-    hardware = find_hardware(spec, here)
+    hardware = find_hardware(spec, here, real=mode == "run")
     versions = find_versions(spec, backend.packages(spec), real=mode == "run")
     secrets = secrets or {}
-    model = find_model(spec, None if pasted else secrets, backend.uses_modelscope(spec))
+    model = find_model(spec, None if pasted else secrets, backend.uses_modelscope(spec), real=mode == "run")
     launch = Launch(spec, mode, backend, recipe, hardware, versions, model, pasted, tuple(decisions), secrets)
     return with_own_defaults(backend.settle(launch))

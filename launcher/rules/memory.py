@@ -6,11 +6,12 @@ from math import floor
 from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.memory import Demand
+from launcher.facts.taken import needed_gib, others
+from launcher.facts.vacancies import CONTEXT_GIB, with_room
 from launcher.memory.context import shorter_context
 from launcher.rules.base import Topic
 
 SLACK = 1.01  # the estimate is no more exact than this
-CONTEXT_GIB = 0.25  # the least that CUDA takes for itself before vLLM looks at what is free
 OFFLOAD = "Offload idle weights to the host, or divide them; Ulysses, ring and dp only copy them."
 
 rule = Topic(topic="memory", kind="own")
@@ -141,26 +142,29 @@ def memory_tight(launch: Launch) -> Iterator[Report]:
             )
 
 
-@rule("memory-in-use", source="vllm v1/worker/utils.py")
+@rule("memory-in-use", whole=True, source="vllm v1/worker/utils.py")
 def memory_in_use(launch: Launch) -> Iterator[Report]:
     """Other processes hold memory on a device that the launch takes.
 
     vLLM stops when less than its memory fraction is free. It is a warning because they may end in time.
     """
-    hardware = launch.hardware
-    count = max(1, launch.devices_needed // hardware.nodes)
-    memory = launch.memory if hardware.free_gib and not launch.parallel.auto else None
-    if memory is None or not memory.capacity_gib or memory.total_gib > memory.capacity_gib:
+    if launch.hardware.free_gib:
+        for one in launch.roles.values() or [launch]:
+            # devices-busy reports those that other launches hold.
+            yield from _short_of_memory(one, with_room(launch, one.devices_taken, others(launch)))
+
+
+def _short_of_memory(launch: Launch, devices: list[str]) -> Iterator[Report]:
+    hardware, needed = launch.hardware, needed_gib(launch)
+    if needed is None or not (memory := launch.memory) or not memory.capacity_gib:
         return
-    claimed = (memory.budget_gib or 0) if memory.budget_gib != memory.capacity_gib else 0
-    needed = max(memory.total_gib, claimed)
     free = dict(zip(hardware.ids, hardware.free_gib, strict=True))
-    short = [name for name in hardware.ids[:count] if free[name] + CONTEXT_GIB < needed]
+    short = [name for name in devices if free[name] + CONTEXT_GIB < needed]
     if short:
         least = min(free[name] for name in short)
         fraction = floor((least - 1) / memory.capacity_gib * 100) / 100
         one_engine = launch.language and not launch.spec.stages
-        lower = one_engine and fraction * memory.capacity_gib > memory.total_gib
+        lower = one_engine and not launch.role and fraction * memory.capacity_gib > memory.total_gib
         yield warning(
             f"device {', '.join(short)} has only {least:.1f} GiB free, "
             f"and the launch takes about {needed:.1f} GiB",

@@ -6,16 +6,19 @@ import re
 from collections.abc import Iterator
 
 from launcher.config.aliases import key_variables
+from launcher.core.claims import Claim, port_holder
 from launcher.core.command import is_loopback
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.secrets import HIDDEN, KEY_VARIABLE
+from launcher.facts.taken import described, listens, neighbours, others, port_of, ports_of, stop_commands
+from launcher.facts.vacancies import port_was
 from launcher.rules.base import Topic
 
 rule = Topic(topic="servers", kind="own")
 
 
-@rule("open-address", servers=True, source="vllm entrypoints/serve/middleware")
+@rule("open-address", servers=True, whole=True, source="vllm entrypoints/serve/middleware")
 def open_address(launch: Launch) -> Iterator[Report]:
     """Anyone who can reach an address other than loopback can use the model, unless it has a key.
 
@@ -35,7 +38,7 @@ def open_address(launch: Launch) -> Iterator[Report]:
         yield warning(message, "Export VLLM_API_KEY, or listen on loopback.", {"serve.host": "127.0.0.1"})
 
 
-@rule("host-invalid", servers=True)
+@rule("host-invalid", servers=True, whole=True)
 def host_invalid(launch: Launch) -> Iterator[Report]:
     """The host is a name or an address alone. The port has a setting of its own."""
     if found := re.fullmatch(r"(?:\w+://)?([\w.-]+):(\d{1,5})/?", launch.spec.serve.host):
@@ -43,32 +46,41 @@ def host_invalid(launch: Launch) -> Iterator[Report]:
         yield error(f"{found[0]} is not a host", "Give the host and the port apart.", changes)
 
 
-@rule("port-busy", servers=True)
+@rule("port-busy", servers=True, whole=True)
 def port_busy(launch: Launch) -> Iterator[Report]:
     """A real run tries its port first. vLLM would share it with another vLLM, and answers would mix.
 
-    A server that is still loading holds its port too, though nothing listens there yet.
+    A launch holds its port while it loads and between restarts, though nothing listens there then.
+    Without serve.port, a server takes the first free port from 8000.
     """
-    spec = launch.spec
-    if launch.mode != "run" or not spec.is_local or spec.cluster.rank:
+    spec, real = launch.spec, launch.mode == "run"
+    if not listens(launch) or not (real or neighbours(launch)):
         return
-    from launcher.core.plan import DEFAULT_PORT
-    from launcher.facts.ports import free_port, port_problem
-
-    port = spec.serve.port or (DEFAULT_PORT if spec.stays_up else 0)
-    if problem := port_problem(spec.serve.host, port):
-        if problem.errno in (errno.EADDRINUSE, errno.EACCES):
+    claims = [claim for claim in others(launch) if real or not claim.folder]
+    wanted = ports_of(launch) if port_of(launch) else [("serve.port", spec.serve.host, 0), *ports_of(launch)]
+    for key, host, port in wanted:
+        holder = port_holder(claims, host, port)
+        problem = port_was(host, port) if real and spec.is_local else None
+        if holder or (problem and problem.errno in (errno.EADDRINUSE, errno.EACCES)):
+            yield port_refusal(key, host, port, holder, problem)
+        elif problem:
             yield error(
-                f"port {port} on {spec.serve.host} cannot be had: {problem.strerror}",
-                "Stop what holds it, or use another.",
-                *({"serve.port": other} for other in (port + 1, port + 2, free_port())),
-            )
-        else:
-            yield error(
-                f"this machine cannot listen on {spec.serve.host}: {problem.strerror or problem}",
+                f"this machine cannot listen on {host}: {problem.strerror or problem}",
                 "Use one of its own addresses.",
                 {"serve.host": "127.0.0.1"},
             )
+        if holder or problem:
+            return
+
+
+def port_refusal(key: str, host: str, port: int, holder: Claim | None, problem: OSError | None) -> Report:
+    why = f"{described(holder)} holds it" if holder else problem and problem.strerror
+    message = f"port {port} on {host} cannot be had: {why}"
+    if holder and not holder.folder:
+        return error(message, f"Leave {key} out, and each gets a free one.", {key: None})
+    stop = f"Free it with {stop_commands([holder])}" if holder else "Stop what holds it"
+    near = [{key: other} for other in (port + 1, port + 2) if key == "serve.port"]
+    return error(message, f"{stop}, or use another.", *near, {key: None})
 
 
 @rule("secret-in-flag")

@@ -2,7 +2,7 @@
 
 An entry of examples/*.yaml is a `script` to check, or else a launch with an optional `mode` and `request`.
 It may have overrides (`given`), a `model` of language_models.py with changes to its `config`, `files`,
-`exported` variables and an `engine_check`.
+`exported` variables and an `engine_check`. `beside` has the overrides of a server of the same command.
 `miss` changes these: [OLD, NEW] replaces text, and overrides are appended.
 """
 
@@ -21,6 +21,7 @@ from language_models import MODELS
 from launcher.config.compose import expand
 from launcher.core.call import one_call
 from launcher.core.engine_check import EngineCheck
+from launcher.facts.taken import beside, claim_of
 from launcher.judge import case_for, launch_of
 from launcher.judge.catalogue import all_rules, rules_for
 from launcher.pasted.shell import read_script
@@ -69,6 +70,13 @@ def fires(name, launch):
     return check.holds(launch) and check.report(launch) in reports
 
 
+def fires_in(folder, name, example, monkeypatch):
+    others = [{**example, "given": example["beside"]}] if "beside" in example else []
+    launches = [launch_in(folder, one, monkeypatch) for one in others]
+    with beside([(claim_of(one, "the other"), one) for one in launches]):
+        return fires(name, launch_in(folder, example, monkeypatch))
+
+
 def near_miss(example):
     changed = dict(example)
     for key, change in example["miss"].items():
@@ -95,5 +103,5 @@ def busy_port(monkeypatch):
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_it_fires_and_its_near_miss_does_not(name, tmp_path_factory, monkeypatch, own_cache, busy_port):
-    assert fires(name, launch_in(tmp_path_factory.mktemp("fires"), EXAMPLES[name], monkeypatch))
-    assert not fires(name, launch_in(tmp_path_factory.mktemp("miss"), near_miss(EXAMPLES[name]), monkeypatch))
+    assert fires_in(tmp_path_factory.mktemp("fires"), name, EXAMPLES[name], monkeypatch)
+    assert not fires_in(tmp_path_factory.mktemp("miss"), name, near_miss(EXAMPLES[name]), monkeypatch)

@@ -12,7 +12,8 @@ import pytest
 from command_line import LAUNCH, until
 from helpers import dry
 
-from launcher.facts.ports import claim_port, free_port, port_problem
+from launcher.facts.ports import free_port, port_problem
+from launcher.facts.sockets import claim_port
 from launcher.schedulers.process.grace import head_start, stop_grace
 from launcher.schedulers.process.presence import BEAT_SECONDS
 

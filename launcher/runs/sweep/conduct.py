@@ -22,7 +22,8 @@ def start_sweep(
     followed = [run for run in runs if run.plan and run.spec.is_followed]
     if len(followed) > 1 and any(run.spec.stays_up for run in followed):
         raise UsageError(
-            "a server never ends, so a sweep could not go on. Add workload=bench, or a --prompt."
+            "a server never ends, so a sweep could not go on. Add workload=bench or a --prompt, "
+            "or --detach to bring up each as a service."
         )
     folder, overrides = new_folder(output, "sweep"), [without_secrets(word) for word in words]
     with owning(folder):

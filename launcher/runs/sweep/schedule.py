@@ -8,8 +8,10 @@ from dataclasses import replace
 import msgspec
 from msgspec import structs
 
+from launcher.core.claims import held
 from launcher.core.launch import Launch
 from launcher.core.spec import Bench, Image, Text
+from launcher.facts.vacancies import with_room
 from launcher.judge import Policy
 from launcher.runs.by_hand import is_started_by_hand
 from launcher.runs.observer import Observer
@@ -30,9 +32,8 @@ def engine_groups(runs: list[Run]) -> list[list[Run]]:
             spec, prompts=(), negative_prompt=None, image=Image(), text=Text(), bench=Bench(), workload=None
         )
         backend = run.launch.backend
-        alone = not (spec.is_followed and (backend.server or backend.with_requests)) or is_started_by_hand(
-            run
-        )
+        takes_more = backend.server or (backend.with_requests and not spec.in_pod)
+        alone = not (spec.is_followed and takes_more) or is_started_by_hand(run)
         same = msgspec.json.encode((engine, run.launch.secrets), order="sorted")
         groups.setdefault(id(run) if alone else same, []).append(run)
     return list(groups.values())
@@ -46,7 +47,7 @@ def device_pool(run: Run) -> tuple[str, ...]:
         return ()
     if not run.launch.platform.has_devices:
         return tuple(f"core {n}" for n in range(spec.platform.devices or os.cpu_count() or 1))
-    return run.launch.hardware.ids
+    return tuple(with_room(run.launch, run.launch.hardware.ids, held()))
 
 
 def claim(run: Run, taken: list[tuple[str, ...]]) -> tuple[str, ...] | None:
