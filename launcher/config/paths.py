@@ -13,13 +13,9 @@ from msgspec.structs import asdict, replace
 from launcher.core.secrets import HIDDEN
 from launcher.core.spec import RoleSpec, RunSpec
 from launcher.facts.mounts import VOLUME
+from launcher.facts.named_paths import NAMED_ADAPTERS, NO_PATH, READS, SEARCH_PATHS, WRITES
 
-# Each pattern is of the name of a flag, a JSON field or a variable.
-NO_PATH = re.compile(r"(name|revision|prompt(_\d)?|root-path|endpoints|patterns?|ld_preload)$", re.I)
-READS = re.compile(r"(path|file|template|model|tokenizer|plugin|modules|adapters|certs)$", re.I)
-WRITES = re.compile(r"(dir|directory|home|(cache|config)_root|(hub|scope|formers|datasets)_cache)$", re.I)
-NAMED_ADAPTERS = ("lora-modules", "prompt-adapters")  # NAME=PATH, or JSON
-SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+IMAGE_FILE = re.compile(r"[.~].*|(?!.*://).*\.(sif|sqsh)")  # for Apptainer and Pyxis
 PLAINLY_RELATIVE = re.compile(r"(\.\.?|~)(/|$)")
 
 
@@ -37,12 +33,19 @@ def anchored(spec: RunSpec) -> RunSpec:
     return replace(
         spec,
         model=replace(model, path=_absolute(model.path)) if model.path and _exists(model.path) else model,
-        engine=replace(engine, python=_python(engine.python, image), args=_within("", engine.args)),
+        engine=replace(
+            engine, python=_python(engine.python, image), image=_image(image), args=_within("", engine.args)
+        ),
         stages={name: replace(stage, args=_within("", stage.args)) for name, stage in spec.stages.items()},
         deploy=_within("", spec.deploy),
         env=_within("", spec.env),
         roles=replace(spec.roles, **roles),
-        router=replace(router, python=_python(router.python, router.image), args=_within("", router.args)),
+        router=replace(
+            router,
+            python=_python(router.python, router.image),
+            image=_image(router.image),
+            args=_within("", router.args),
+        ),
         container=replace(spec.container, mounts=tuple(map(_mount, spec.container.mounts))),
     )
 
@@ -56,10 +59,16 @@ def _python(python: str | None, image: str | None) -> str | None:
     return _absolute(shutil.which(python) or python) if python and not image else python
 
 
+def _image(image: str | None) -> str | None:
+    return _absolute(image) if image and IMAGE_FILE.fullmatch(image) else image
+
+
 def _role(role: RoleSpec, image: str | None) -> RoleSpec:
     engine = dict(role.engine)
     if isinstance(python := engine.get("python"), str):
         engine["python"] = _python(python, engine.get("image", image))
+    if isinstance(engine.get("image"), str):
+        engine["image"] = _image(engine["image"])
     if "args" in engine:
         engine["args"] = _within("", engine["args"])
     return replace(role, engine=engine, env=_within("", role.env))

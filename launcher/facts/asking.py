@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
+from tempfile import TemporaryFile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -44,27 +45,41 @@ def remove(site: Site) -> None:
     """End the container of a site that is named."""
     if site.removal:
         with suppress(NoReplyError):
-            _run(site.on_host(*site.removal), REMOVAL_SECONDS, apart=True)
+            _run(site.on_host(*site.removal), REMOVAL_SECONDS)
 
 
-def ask(site: Site, argv: Sequence[str], seconds: float) -> Reply:
+def ask(site: Site, argv: Sequence[str], seconds: float, given: str = "") -> Reply:
+    """`given` is its input. A script goes that way, since some login shells take no newline in a word."""
     site, reply = named(site), None
     try:
-        reply = _run(site.command(*argv), seconds, apart=bool(site.container))
+        reply = _run(site.command(*argv), seconds, given, apart=bool(site.container))
         return reply
     finally:
         if reply is None or reply.status:
             remove(site)
 
 
-def _run(argv: Sequence[str], seconds: float, apart: bool) -> Reply:
+def ask_shell(site: Site, script: str, words: Sequence[str], seconds: float) -> Reply:
+    return ask(site, ("/bin/sh", "-s", "--", *words), seconds, f"{{ {script}\n}} </dev/null")
+
+
+def _run(argv: Sequence[str], seconds: float, given: str = "", apart: bool = True) -> Reply:
     """`apart` keeps our terminal's signals from a runtime, which would leave a half-made container."""
     try:
-        done = subprocess.run(
-            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds, start_new_session=apart
-        )
+        # Not pipes, which an ssh master that stays behind would hold open.
+        with TemporaryFile() as output, TemporaryFile() as errors:
+            done = subprocess.run(
+                argv,
+                input=given.encode(),
+                stdout=output,
+                stderr=errors,
+                timeout=seconds,
+                start_new_session=apart,
+            )
+            output.seek(0)
+            errors.seek(0)
+            return Reply(done.returncode, output.read(), errors.read().decode(errors="replace"))
     except subprocess.TimeoutExpired:
         raise NoReplyError(f"it did not answer in {seconds:g} s") from None
     except (OSError, ValueError) as problem:
         raise NoReplyError(str(getattr(problem, "strerror", None) or problem).lower()) from None
-    return Reply(done.returncode, done.stdout, done.stderr.decode(errors="replace"))

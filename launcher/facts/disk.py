@@ -6,18 +6,37 @@ from pathlib import Path
 from launcher.core.command import UNKNOWN
 from launcher.core.launch import Launch
 from launcher.facts.folders import exists, is_folder, local_path
+from launcher.facts.mounts import IMAGE_CACHES, is_under, mount_over, mounts_of, outside
 
 
 def located(launch: Launch, text: str) -> Path | None:
     """Where the engine will look for a path. None where that is in a pod, a container or on another host."""
     pasted = launch.pasted
-    if launch.spec.in_pod or UNKNOWN in text or "://" in text:
+    if launch.spec.in_pod or launch.spec.scheduler == "ssh" or UNKNOWN in text or "://" in text:
         return None
+    if pasted is None and launch.spec.engine.image:
+        return _beside_image(launch, text)
     if pasted is None or text in pasted.mounted:
         return local_path(text)
     if pasted.folder is None:
         return None
     return local_path(text if text.startswith("~") else str(Path(pasted.folder, text)))
+
+
+def _beside_image(launch: Launch, text: str) -> Path | None:
+    """A path that this machine lacks may be in the image, which only a real run asks."""
+    spec, path = launch.spec, local_path(outside(launch.spec, text))
+    if not text.startswith("/"):  # a hub id is looked for in this machine's cache, unless another is mounted
+        return None if any(is_under(one.target, IMAGE_CACHES) for one in mounts_of(spec)) else path
+    if (mount := mount_over(spec, text)) and mount.is_volume:
+        return None
+    return path if exists(path) or _image_lacks(launch, text) else None
+
+
+def _image_lacks(launch: Launch, path: str) -> bool:
+    from launcher.facts.containers.sites import image_lacks
+
+    return starts_here(launch) and image_lacks(launch.spec, path)
 
 
 def sees_this_disk(launch: Launch) -> bool:

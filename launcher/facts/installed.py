@@ -14,6 +14,7 @@ from launcher.facts.folders import is_folder
 
 PROBE_SECONDS = 30
 FAR_PROBE_SECONDS = 600  # some storage drivers copy the whole image for each container
+RUN_INPUT = "import sys;exec(sys.stdin.read())"
 HERE = Site()
 
 
@@ -60,7 +61,7 @@ def _run_script(
 
     seconds = FAR_PROBE_SECONDS if site.is_far else PROBE_SECONDS
     try:
-        reply = ask(site, (python, "-c", script.read_text(encoding="utf-8"), *arguments), seconds)
+        reply = ask(site, (python, "-c", RUN_INPUT, *arguments), seconds, script.read_text(encoding="utf-8"))
         return msgspec.json.decode(reply.output.rstrip().rpartition(b"\n")[2], type=answer)
     except msgspec.DecodeError:
         how = f"exit status {reply.status}{': ' if reply.said else ''}{reply.said}"

@@ -9,6 +9,7 @@ from msgspec import Struct
 from launcher.core.spec import RunSpec
 
 VOLUME = re.compile(r"[A-Za-z0-9][\w.-]+", re.ASCII)  # a name that the runtime keeps a folder for
+IMAGE_CACHES = "/root/.cache"
 MODES = frozenset({"ro", "rw", "z", "Z", "shared", "slave", "private", "rshared", "rslave", "rprivate"})
 
 

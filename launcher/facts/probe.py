@@ -33,10 +33,12 @@ OPTIONAL = (
     "instanttensor",
     "lmcache",
     "modelscope",
+    "mooncake",
     "nixl",
     "ray",
     "runai_model_streamer",
     "tensorizer",
+    "vllm_router",
 )
 
 

@@ -9,9 +9,10 @@ from packaging.version import InvalidVersion, Version
 from launcher.core.call import cached_for_call
 from launcher.core.errors import UsageError
 from launcher.core.releases import line, pip_name, releases
+from launcher.core.site import Site
 from launcher.core.spec import RunSpec, Versions
 from launcher.core.versions import EngineVersions, Installed
-from launcher.facts.images import releases_in
+from launcher.facts.images import engine_image, releases_in
 from launcher.facts.installed import installed_in
 from launcher.facts.releases import Known, best_fit
 
@@ -23,8 +24,20 @@ COMPANIONS = ("torch", "torch_npu", "transformers", "diffusers")
 
 def find_versions(spec: RunSpec, packages: tuple[str, ...], real: bool) -> EngineVersions:
     """`real` is true when this machine is about to start the run, or to hand it to a scheduler."""
-    image = spec.kubernetes.image if spec.in_pod else None
-    return _find(spec.versions, packages, spec.platform.name, spec.engine.python, spec.scheduler, image, real)
+    site, image = engine_site(spec, real), engine_image(spec)
+    python, scheduler = spec.engine.python, spec.scheduler
+    return _find(spec.versions, packages, spec.platform.name, python, scheduler, site, image, real)
+
+
+def engine_site(spec: RunSpec, may_contact: bool) -> Site | None:
+    """Where the engine's interpreter can be asked. A pod has nothing of this machine."""
+    if spec.in_pod:
+        return None
+    if not (spec.engine.image or spec.scheduler == "ssh"):
+        return Site()
+    from launcher.facts.containers import asking_site, image_runs
+
+    return asking_site(spec) if may_contact and image_runs(spec) else None
 
 
 @cached_for_call
@@ -34,13 +47,13 @@ def _find(
     platform: str,
     python: str | None,
     scheduler: str,
+    site: Site | None,
     image: str | None,
     real: bool,
 ) -> EngineVersions:
-    given, here, pods = _given(versions), real and scheduler == "local", scheduler == "kubernetes"
-    # A pod has nothing of this machine.
-    asks = not pods and (real or python or not given.keys() >= set(packages))
-    installed = installed_in(python, packages) if asks else Installed()
+    given, here = _given(versions), real and site is not None and scheduler != "slurm"
+    asks = site is not None and (real or python or not given.keys() >= set(packages))
+    installed = installed_in(python, packages, site) if site and asks else Installed()
     unfit, lacking = installed.unfit_for(platform, packages[0]), _lacking(installed, packages[0], platform)
     absent = tuple(name for name in packages if name not in installed.packages)
     # A dry run may be for another machine, which the stated releases then describe.

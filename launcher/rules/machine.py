@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from launcher.core.findings import Report, error, warning
 from launcher.core.launch import Launch
 from launcher.core.platforms import ACCELERATORS
+from launcher.core.site import host_of
 from launcher.facts.devices import device_named, platform_of_device
 from launcher.rules.base import Topic
 
@@ -14,7 +15,7 @@ VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 rule = Topic(topic="the machine", kind="own")
 
 
-@rule("hardware-absent")
+@rule("hardware-absent", whole=True)
 def hardware_absent(launch: Launch) -> Iterator[Report]:
     """A real run needs the platform's devices on this machine. --dry-run checks a launch for another one."""
     if launch.hardware.absent:
@@ -37,11 +38,11 @@ def device_platform(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("device-unhealthy")
+@rule("device-unhealthy", whole=True)
 def device_unhealthy(launch: Launch) -> Iterator[Report]:
     """The driver reports a fault on a device that the launch would use."""
     hardware = launch.hardware
-    for device in hardware.ids[: launch.devices_needed]:
+    for device in hardware.ids[: launch.ranks_per_node if launch.roles else launch.devices_needed]:
         if state := hardware.unhealthy.get(device):
             variable = launch.platform.visible_variable
             healthy = ",".join(one for one in hardware.ids if one not in hardware.unhealthy)
@@ -57,7 +58,14 @@ def missing_package(launch: Launch) -> Iterator[Report]:
     """
     if missing := launch.versions.missing:
         names = [name.replace("_", "-") for name in missing]
-        own = launch.spec.engine.python is None and launch.backend.extra
+        if image := launch.spec.engine.image:
+            yield error(
+                f"{launch.python} in {image} lacks {', '.join(names)} for {launch.backend}",
+                "Name an image that holds the engine, or set engine.python to another interpreter in it.",
+            )
+            return
+        host = host_of(launch.spec).host
+        own = launch.spec.engine.python is None and launch.backend.extra and not host
         extras = ",".join([launch.backend.extra or "", *["npu"] * ("torch_npu" in missing)])
         advice = (
             f"Install launch with the extras [{extras}]" if own else f"Install {' and '.join(names)} there"
@@ -65,7 +73,8 @@ def missing_package(launch: Launch) -> Iterator[Report]:
         if "torch_npu" in missing:  # it requires torch's +cpu build, which plain pip does not find
             advice += " (with `uv pip install --torch-backend cpu`)"
         yield error(
-            f"{launch.python} lacks {', '.join(names)} for {launch.backend} on {launch.platform}",
+            f"{launch.python}{f' on {host}' * bool(host)} lacks {', '.join(names)} "
+            f"for {launch.backend} on {launch.platform}",
             f"{advice}, or set engine.python to another interpreter.",
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from launcher.core.findings import Report, error, warning
 from launcher.core.launch import Launch
-from launcher.facts.disk import starts_here
+from launcher.facts.disk import located, starts_here
 from launcher.facts.fields import word
 from launcher.memory.diffusion import traits_of
 from launcher.rules.base import Topic
@@ -51,6 +51,8 @@ def model_unloadable(launch: Launch) -> Iterator[Report]:
     facts, spec = launch.model, launch.spec
     if spec.rehearse and launch.recipe.output == "image":
         return  # the miniature needs no files
+    if facts.absent and spec.engine.image and located(launch, str(spec.model.path)) is None:
+        return  # it may be in the image
     if facts.problem and not facts.absent:
         report = warning if launch.pasted and str(spec.model.path).startswith("/") else error
         yield report(facts.problem, "Name the folder that holds the model's config and weights.")

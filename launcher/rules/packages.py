@@ -7,6 +7,7 @@ from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.platforms import NPU
 from launcher.core.releases import pip_name, within
+from launcher.facts.images import engine_image
 from launcher.rules.base import Topic
 
 rule = Topic(topic="packages", kind="own")
@@ -18,7 +19,8 @@ def _may_find_more(launch: Launch) -> bool:
 
 
 def _install(launch: Launch, *words: str) -> str:
-    return shlex.join(["uv", "pip", "install", "--python", launch.python, *words])
+    command = shlex.join(["uv", "pip", "install", "--python", launch.python, *words])
+    return f"{command}, in an image built on {image}" if (image := launch.spec.engine.image) else command
 
 
 @rule("optional-package", source="vLLM's imports and package metadata")
@@ -71,9 +73,9 @@ def version_contradicted(launch: Launch) -> Iterator[Report]:
 
     versions.* stands where neither tells a release, as with a dev build or the tag latest.
     """
-    image = launch.spec.kubernetes.image if launch.spec.in_pod else None
+    image = engine_image(launch.spec)
     for name, stated in launch.versions.contradicted.items():
-        yield (error if image else warning)(
+        yield (error if image and launch.spec.in_pod else warning)(
             f"versions.{name} is {stated}, but {image or launch.python} holds "
             f"{pip_name(name)} {launch.versions.known[name]}, so the launch is judged as that",
             f"Leave versions.{name} out, or {'name the image of' if image else 'install'} that release.",

@@ -55,9 +55,10 @@ def version_unknown(launch: Launch) -> Iterator[Report]:
 
 @rule("interpreter-unusable", source="launcher/facts/installed.py")
 def interpreter_unusable(launch: Launch) -> Iterator[Report]:
-    """Engines start under engine.python, which must be a working Python on this machine."""
+    """Engines start under engine.python, which must be a working Python on their machine or in the image."""
     if problem := launch.versions.broken:
-        yield error(problem, "Set engine.python to the bin/python of the engine's environment.")
+        place = f"in {image}" if (image := launch.spec.engine.image) else "of the engine's environment"
+        yield error(problem, f"Set engine.python to the bin/python {place}.")
 
 
 @rule("cpu-only-build", platforms=("cuda",), source="torch/version.py; vllm/platforms/__init__.py")

@@ -74,6 +74,7 @@ class Podman:
         for name in ("bin", "sbin", "lib", "lib64"):
             (tree / name).symlink_to(f"usr/{name}")
         (tree / "etc/passwd").write_text("root:x:0:0:root:/root:/bin/sh\n")
+        (tree / "etc/only-in-the-image.jinja").write_text("{{ messages }}")
         archive = shutil.make_archive(str(self.home / "image"), "tar", tree)
         # As in the makers' images, the entry point is not what a launch wants to run.
         changes = ("ENV PATH=/usr/local/bin:/usr/bin", 'ENTRYPOINT ["/usr/bin/false"]')

@@ -40,7 +40,7 @@ with contextlib.suppress(Exception):
     print(*torch.cuda.get_arch_list(), flush=True)
 (torch.ones(2, device={platform!r}) * 2).cpu()"""
 BROKEN_PACKAGES = ("missing-package", "torch-npu-beside-cuda")
-POLICY = Policy("run", ignore=("port-busy",))
+POLICY = Policy("run", ignore=("port-busy", "devices-busy"))
 
 
 @cached_for_call

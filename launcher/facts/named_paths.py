@@ -1,0 +1,44 @@
+"""The files and folders that a launch names, in its flags and variables."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from launcher.core.spec import RunSpec
+
+# Each pattern is of the name of a flag, a JSON field or a variable.
+NO_PATH = re.compile(r"(name|revision|prompt(_\d)?|root-path|endpoints|patterns?|ld_preload)$", re.I)
+READS = re.compile(r"(path|file|template|model|tokenizer|plugin|modules|adapters|certs)$", re.I)
+WRITES = re.compile(r"(dir|directory|home|(cache|config)_root|(hub|scope|formers|datasets)_cache)$", re.I)
+NAMED_ADAPTERS = ("lora-modules", "prompt-adapters")  # NAME=PATH, or JSON
+PROGRAM_PATHS = ("PATH", "LD_LIBRARY_PATH")
+SEARCH_PATHS = (*PROGRAM_PATHS, "PYTHONPATH")
+
+
+def named_paths(spec: RunSpec) -> Iterator[tuple[str, str]]:
+    """The absolute ones, each after the name that holds it. Programs and libraries are left out."""
+    stages = [stage.args for stage in spec.stages.values()]
+    yield from _within("path", [spec.model.path, spec.engine.args, stages, spec.deploy, spec.env])
+
+
+def _within(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, one in value.items():
+            yield from _within(str(key), one)
+    elif isinstance(value, list | tuple):
+        for one in value:
+            yield from _within(name, one)
+    elif not isinstance(value, str) or NO_PATH.search(name) or name in PROGRAM_PATHS:
+        return
+    elif value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            yield from _within(name, json.loads(value))
+    elif name in NAMED_ADAPTERS:
+        yield from _within("path", value.partition("=")[2])
+    elif name in SEARCH_PATHS:
+        yield from _within("path", value.split(":"))
+    elif value.startswith("/") and value.isprintable():
+        yield name, "/" + posixpath.normpath(value).lstrip("/")
