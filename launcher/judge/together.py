@@ -11,7 +11,8 @@ from launcher.core.errors import UsageError
 from launcher.core.findings import Finding
 from launcher.facts.taken import Companion, beside, claim_of, devices_of, others
 from launcher.facts.vacancies import holders_of, pool_of
-from launcher.judge import Case, Judgement, Policy, judge
+from launcher.judge import Case, Judgement, Policy, judge, launch_of
+from launcher.judge.layouts import layout_overrides
 
 MOST_SERVERS = 64
 SHARED_PART = 0.9  # of a device that several servers share; each one's runtime takes some of the rest
@@ -30,10 +31,13 @@ def judge_together(cases: Iterable[Case], policy: Policy) -> list[Judgement]:
         keeping = keeping_workers()
     with keeping:
         judged = _in_turn(cases, policy)
+        if _lacks_devices(judged) and any(case.spec.parallel.auto for case in cases):
+            cases = _on_equal_shares(judged, policy)
+            judged = _in_turn(cases, policy)
         clashes = [finding for one in judged for finding in one.findings if _is_clash(finding)]
         if len(cases) < 2 or not clashes:
             return judged
-        sharing = _sharing(judged) if any(one.code == "devices-busy" for one in clashes) else ()
+        sharing = _sharing(judged) if _lacks_devices(judged) else ()
         offers = dict.fromkeys(
             [_unlisted(judged) if sharing else (), sharing, *(one.overrides for one in clashes)]
         )
@@ -69,6 +73,27 @@ def _label(case: Case) -> str:
 
 def _is_clash(finding: Finding) -> bool:
     return finding.code in CLASHES and finding.severity == "error"
+
+
+def _lacks_devices(judged: Sequence[Judgement]) -> bool:
+    return any(_is_clash(found) and found.code == "devices-busy" for one in judged for found in one.findings)
+
+
+def _on_equal_shares(judged: Sequence[Judgement], policy: Policy) -> list[Case]:
+    """Left to itself, the first server with parallel=auto takes every device."""
+    choosing = [one for one in judged if one.case.spec.parallel.auto and not one.launch.roles]
+    needs, free = _count(judged)
+    fixed = sum(needs) - sum(len(devices_of(one.launch)) for one in choosing)
+    share = max(1, (free - fixed) // max(1, len(choosing)))
+
+    def settled(case: Case) -> Case:
+        spec = replace(case.spec, platform=replace(case.spec.platform, devices=share))
+        best = launch_of(replace_field(case, spec=spec), policy.mode).spec
+        if best.parallel.auto:  # none fits in its share
+            return case
+        return case.followed_by(["parallel.auto=false", *layout_overrides(best)[1:]])
+
+    return [settled(one.case) if one in choosing else one.case for one in judged]
 
 
 def _passes(cases: Sequence[Case], words: tuple[str, ...], policy: Policy) -> bool:

@@ -10,7 +10,7 @@ from launcher.core.launch import Launch
 from launcher.core.spec import RunSpec
 from launcher.facts.ports import free_port, port_problem
 from launcher.facts.services import name_in
-from launcher.facts.taken import claim_of, devices_of, listens, port_of, ports_of, starts_here
+from launcher.facts.taken import cards_of, claim_of, devices_of, listens, port_of, ports_of, starts_here
 from launcher.facts.vacancies import best_devices, holders_of, kind_of, pool_of
 from launcher.judge.placing import on_devices, on_free_ports, with_port
 from launcher.rules.claims import shortage
@@ -28,6 +28,7 @@ def claimed(
     """
     with ExitStack() as kept:
         if starts_here(launch):
+            cards_of(launch)  # the tool can take seconds, which no other launch should wait for
             with turn():
                 claims, asked = held(), asked or launch.spec
                 launch = _with_ports(launch, asked, claims, "port-busy" in ignore)

@@ -49,6 +49,10 @@ def test_what_is_named_is_given_out_first(together):
     assert devices(judged) == [["1"], ["0"]]
 
 
+def test_automatic_layouts_get_equal_shares(together):
+    assert devices(together("+env.N=1,2 parallel=auto")) == [["0", "1"], ["2", "3"]]
+
+
 def test_routers_get_blocks_of_their_own(together):
     first, second = plans(together("+env.N=1,2 serve.replicas=2"))
     assert not {first.server.port, *first.ports} & {second.server.port, *second.ports}
