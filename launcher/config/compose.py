@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
 from launcher.config.aliases import with_changes, with_flags_as_keys
-from launcher.config.edit import merged, value_at
+from launcher.config.edit import merged, value_at, with_value
 from launcher.config.hydra_groups import compose_groups
 from launcher.config.interpolation import interpolated, reason_of
 from launcher.config.overrides import MAX_POINTS, Axis, read_override, shown_override, without_secrets
@@ -20,6 +20,7 @@ from launcher.config.schema import Config
 from launcher.core.call import cached_for_call
 from launcher.core.errors import UsageError
 from launcher.core.findings import Changes
+from launcher.core.spec import Serve
 from launcher.core.tables import CONF
 from launcher.facts.devices import platform_of_device
 from launcher.facts.gres import allocation_of
@@ -88,6 +89,17 @@ def config_of(point: Point) -> Config:
     config = with_changes(_composed(choices, platform, point.config_dirs), point.changes)
     config = with_flags_as_keys(interpolated(config)) if "${" in repr(config) else config
     _require_plain_text("", config)
+    return _for_hosts(config) if str(config.get("scheduler")).lower() == "ssh" else config
+
+
+def _for_hosts(config: Config) -> Config:
+    hosts = value_at(config, "cluster.hosts")
+    if hosts and value_at(config, "platform.nodes") is None:
+        count = len(hosts) if isinstance(hosts, list | tuple) else 1
+        config = with_value(config, "platform.nodes", min(count, 4096))
+    # The default stands for the node's own address, so a record must spell the user's loopback otherwise.
+    if value_at(config, "serve.host") == Serve().host:
+        config = with_value(config, "serve.host", "localhost")
     return config
 
 
@@ -110,6 +122,8 @@ def _platform(changes: Changes, config: Config) -> str:
     allocated = allocation_of({"gres": gres}).platform if str(scheduler).lower() == "slurm" else None
     if found := name or (device and platform_of_device(str(device))) or allocated:
         return str(found).lower() if str(found).lower() in groups()["platform"] else ""
+    if str(scheduler).lower() == "ssh":  # this machine's devices say nothing of the hosts'
+        return "cuda"
     # A login node has no devices of its own, and an unknown part is surely not a CPU.
     elsewhere = device or str(scheduler or "local").lower() != "local"
     return "cuda" if (detected := detect_platform()) == "cpu" and elsewhere else detected

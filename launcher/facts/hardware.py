@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from math import ceil
+from math import ceil, inf
 
 from msgspec.structs import replace
 
@@ -24,11 +24,13 @@ def detect_platform() -> PlatformName:
     return next(iter(working or [one for one in ACCELERATORS if shutil.which(one.tool)]), CPU).name
 
 
-def find_hardware(spec: RunSpec, here: bool) -> Hardware:
-    """`here` is true when the run is about to start on this machine."""
+def find_hardware(spec: RunSpec, here: bool, real: bool = False) -> Hardware:
+    """`real` is true when the run is about to start, and `here` when that is on this machine."""
+    if real and spec.scheduler == "ssh" and (on_hosts := _on_hosts(spec)):
+        return on_hosts
     platform = as_allocated(spec).platform
     if not (variable := PLATFORMS[platform.name].visible_variable):
-        return _processes(spec)
+        return _processes(spec, memory_limit_gib() if spec.is_local else None)
     listed = spec.env.get(variable)
     found = inventory(platform.name) if here or (spec.is_local and not platform.device) else None
     if found and found.cards and (here or (platform.devices or 0) <= len(found.cards)):
@@ -47,10 +49,37 @@ def find_hardware(spec: RunSpec, here: bool) -> Hardware:
     return replace(hardware, absent=found.problem, notes=()) if found and here else hardware
 
 
-def _processes(spec: RunSpec) -> Hardware:
+def _on_hosts(spec: RunSpec) -> Hardware | None:
+    """Every node runs the same share, so the smallest device and the lowest count decide."""
+    from launcher.facts import hosts
+
+    if not hosts.all_reached(spec):
+        return None
+    platform, machines = spec.platform, hosts.machines(spec)
+    if not (variable := PLATFORMS[platform.name].visible_variable):
+        return _processes(spec, min(filter(None, (one.memory_gib for one in machines)), default=None))
+    listed, found = spec.env.get(variable), {one.name: one.inventory(platform.name) for one in machines}
+    if absent := [
+        f"on {name}, {one.problem}" for name, one in found.items() if not (one.cards or one.unsure)
+    ]:
+        return replace(_described(platform, listed), absent="; ".join(absent[:4]), notes=())
+    unread = tuple(
+        f"the devices of {name} were not detected: {one.problem}" for name, one in found.items() if one.unsure
+    )
+    read = [_detected(platform, one, listed) for one in found.values() if one.cards]
+    if not read:
+        hardware = _described(platform, listed, None if platform.device else Device("unknown device"))
+        return replace(hardware, notes=(*unread, *hardware.notes))
+    smallest = min(read, key=lambda one: one.device.memory_gib or inf)
+    fewest = min(read, key=lambda one: len(one.ids))
+    notes = tuple(note.replace("this machine", "a host") for note in (*unread, *smallest.notes))
+    # Which devices are taken, and so whether they are free and sound, differs from host to host.
+    return replace(fewest, device=smallest.device, notes=notes, free_gib=(), unhealthy={})
+
+
+def _processes(spec: RunSpec, memory: float | None) -> Hardware:
     platform = spec.platform
     count = platform.devices or ceil(spec.parallel.world / platform.nodes)
-    memory = memory_limit_gib() if spec.is_local else None
     formats = ("float32", "float16", "bfloat16", "int8")
     device = Device("CPU", memory, formats=formats, shared=True, tflops=0.5, memory_gbs=50, link_gbs=5)
     # A layout past any machine is refused by its count; listing all its ranks would take for ever.

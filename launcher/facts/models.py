@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path, PurePath
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from launcher.core.errors import UsageError
 from launcher.core.secrets import Secrets
-from launcher.core.shape import LanguageShape, ModelFacts, Quantization
+from launcher.core.shape import DiffusionShape, LanguageShape, ModelFacts, Quantization
 from launcher.core.spec import Engine, Model, RunSpec
 from launcher.core.tables import CONF, TABLES, table
 from launcher.facts import folders, quantization
@@ -17,6 +18,7 @@ from launcher.facts.diffusion import COMPANIONS_GIB, diffusion_family, diffusion
 from launcher.facts.fields import Config, section, word
 from launcher.facts.folders import exists, is_folder, local_path, optional_config, read_config
 from launcher.facts.language import TEXT_SECTIONS, language_shape, stage_shapes
+from launcher.facts.mounts import outside
 from launcher.facts.names import is_other_pipeline, plainly_differs
 from launcher.facts.weight_faults import components, model_fault, pipeline_fault
 
@@ -29,9 +31,11 @@ SKIPPED = (
 REMOTE = re.compile(r"://|:\w+$|<unknown>|\$")  # an object store, a GGUF variant, or a variable
 
 
-def find_model(spec: RunSpec, secrets: Secrets | None = None, modelscope: bool = False) -> ModelFacts:
+def find_model(
+    spec: RunSpec, secrets: Secrets | None = None, modelscope: bool = False, real: bool = False
+) -> ModelFacts:
     """`secrets` is None for a pasted command, whose variables must not steer the user's token."""
-    facts = _find(spec, secrets, modelscope)
+    facts = _find(spec, secrets, modelscope, real)
     if facts.language is None:
         return facts
     language = _quantized(facts.language, spec, by_name=facts.stored_gib is None)
@@ -47,14 +51,16 @@ def find_companion(
     return find_model(replace(spec, model=Model(path=path), engine=engine), secrets, modelscope)
 
 
-def _find(spec: RunSpec, secrets: Secrets | None, modelscope: bool) -> ModelFacts:
+def _find(spec: RunSpec, secrets: Secrets | None, modelscope: bool, real: bool) -> ModelFacts:
     model, args = spec.model, spec.engine.args
     if model.config:
         return _from_given(local_path(model.config), spec)
     path = word(args, "hf-config-path") or model.path
     if not path:
         return _assumed(spec, "the command names no model")
-    local = local_path(path)
+    if spec.scheduler == "ssh" and secrets is not None:
+        return _for_hosts(path, spec, secrets, modelscope, real and path == model.path)
+    local = local_path(outside(spec, path))
     if is_folder(local):
         return _from_folder(local, spec)
     if exists(local) or REMOTE.search(path):
@@ -62,6 +68,38 @@ def _find(spec: RunSpec, secrets: Secrets | None, modelscope: bool) -> ModelFact
     if config := _shipped().get(path.lower()):
         return _facts(read_config(config), "the shipped table", spec)
     return _from_hub(path, spec, secrets, modelscope)
+
+
+def _for_hosts(path: str, spec: RunSpec, secrets: Secrets, modelscope: bool, real: bool) -> ModelFacts:
+    """A real run reads node 0. Otherwise a folder of this machine is a hint, and never a fault."""
+    from launcher.facts import hosts, hub
+
+    by_id = hub.is_hub_id(path)
+    if real and not (by_id and modelscope) and hosts.all_reached(spec) and (found := _from_node_0(spec)):
+        return found
+    if config := _shipped().get(path.lower()):
+        return _facts(read_config(config), "the shipped table", spec)
+    if by_id:
+        return _from_hub(path, spec, secrets, modelscope)
+    local = local_path(outside(spec, path))
+    if not real and is_folder(local) and (here := _from_folder(local, spec, whole=False)).source:
+        return replace(here, notes=(*here.notes, f"the hosts' {path} is taken to be like this machine's"))
+    return _assumed(spec, f"the config in {path} was not read from the hosts")
+
+
+def _from_node_0(spec: RunSpec) -> ModelFacts | None:
+    from launcher.facts.hosts.weights import weights_on_hosts
+
+    weights = weights_on_hosts(spec)[0]
+    configs, source = weights.configs, f"{spec.model.path} on {weights.host}"
+    index, transformer = (configs.get(name, {}) for name in ("model_index.json", "transformer/config.json"))
+    if is_diffusion(index) or is_diffusion(transformer):
+        return _pipeline_facts(source, index, transformer, diffusion_shape(transformer, {}))
+    if not configs.get("config.json"):
+        return None
+    facts = _with_side_files(_facts(configs["config.json"], source, spec), lambda name: configs.get(name, {}))
+    is_whole = weights.loaded and not weights.commit and weights.loaded.keys() >= set(weights.indexed)
+    return replace(facts, stored_gib=sum(weights.loaded.values()) / 2**30) if is_whole else facts
 
 
 def _from_hub(path: str, spec: RunSpec, secrets: Secrets | None, modelscope: bool) -> ModelFacts:
@@ -162,12 +200,17 @@ def _from_folder(folder: Path, spec: RunSpec, whole: bool = True) -> ModelFacts:
         return ModelFacts(notes=(f"{folder} cannot be read ({problem.strerror}), so {SKIPPED}",))
 
 
+def _with_side_files(facts: ModelFacts, read: Callable[[str], Config]) -> ModelFacts:
+    """Some quantisers describe their work in a file beside config.json."""
+    if not facts.language or facts.language.quantization:
+        return facts
+    described = quantization.from_modelslim(read("quant_model_description.json"))
+    described = described or quantization.from_config(read("hf_quant_config.json"))
+    return replace(facts, language=replace(facts.language, quantization=described))
+
+
 def _checkpoint(folder: Path, config: Config, spec: RunSpec, whole: bool) -> ModelFacts:
-    facts = _facts(config, str(folder), spec)
-    if facts.language and not facts.language.quantization:
-        described = quantization.from_modelslim(optional_config(folder / "quant_model_description.json"))
-        described = described or quantization.from_config(optional_config(folder / "hf_quant_config.json"))
-        facts = replace(facts, language=replace(facts.language, quantization=described))
+    facts = _with_side_files(_facts(config, str(folder), spec), lambda name: optional_config(folder / name))
     if not whole or "hf-config-path" in spec.engine.args:
         return facts
     lacks_files = (fault := model_fault(folder)) and fault.kind in ("empty", "missing")
@@ -181,8 +224,14 @@ def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> 
     shape = diffusion_shape(transformer, sizes)
     if shape and any(map(folders.is_quantized, parts)):
         shape = replace(shape, quantized=True)
+    return _pipeline_facts(str(folder), index, transformer, shape)
+
+
+def _pipeline_facts(
+    folder: str, index: Config, transformer: Config, shape: DiffusionShape | None
+) -> ModelFacts:
     return ModelFacts(
-        str(folder),
+        folder,
         diffusion=shape,
         family=diffusion_family(index or transformer),
         notes=()

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.secrets import KEY_FILE, KEY_VARIABLE
-from launcher.core.spec import Cluster, Kubernetes, Slurm
+from launcher.core.spec import Cluster, Kubernetes, Slurm, Ssh
 from launcher.facts.kubectl import secret_command
 from launcher.rules.base import Topic
 
 VLLM_SCALING = "https://docs.vllm.ai/en/latest/serving/parallelism_scaling.html"
 HOST = re.compile(r"[\w.-]{1,253}", re.ASCII)
-UNUSED = {"slurm": Slurm(), "kubernetes": Kubernetes()}
+UNUSED = {"ssh": Ssh(), "slurm": Slurm(), "kubernetes": Kubernetes()}
 
 rule = Topic(topic="several nodes", kind="own")
 
@@ -49,7 +49,7 @@ def tp_across_nodes(launch: Launch) -> Iterator[Report]:
     yield note(message, fix) if launch.pasted else warning(message, fix, *options)
 
 
-@rule("rendezvous-open", source="https://docs.vllm.ai/en/latest/usage/security.html")
+@rule("rendezvous-open", whole=True, source="https://docs.vllm.ai/en/latest/usage/security.html")
 def rendezvous_open(launch: Launch) -> Iterator[Report]:
     """Ranks meet and talk over ports that have no key and no encryption, and that accept pickled objects.
 
@@ -62,7 +62,7 @@ def rendezvous_open(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("cluster-head")
+@rule("cluster-head", whole=True)
 def cluster_head(launch: Launch) -> Iterator[Report]:
     """A node that is started by hand finds the others through cluster.head: node 0's name or IPv4 address."""
     cluster = launch.spec.cluster
@@ -81,20 +81,20 @@ def cluster_head(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("node-markers")
+@rule("node-markers", whole=True)
 def node_markers(launch: Launch) -> Iterator[Report]:
     """A plan for several nodes holds markers for what only a node knows, and each fills them in as it starts.
 
     @HEAD@ is node 0's address, @ADDRESS@ the node's own, and @INTERFACE@ the network interface that has it.
     """
-    if launch.mode == "dry-run" and launch.spec.is_local and _own_ranks(launch):
+    if launch.mode == "dry-run" and launch.spec.is_local and _own_ranks(launch) and not launch.roles:
         yield note(
             "each node fills in @HEAD@, @ADDRESS@ and @INTERFACE@",
             "Run this on every node, with cluster.head=ADDRESS_OF_NODE_0 and its own cluster.rank.",
         )
 
 
-@rule("cluster-rank")
+@rule("cluster-rank", whole=True)
 def cluster_rank(launch: Launch) -> Iterator[Report]:
     """cluster.rank says which node this machine is, from 0. Schedulers and Ray decide that themselves."""
     spec = launch.spec
@@ -135,10 +135,17 @@ def ray_unsupported(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("scheduler-unused")
+@rule("scheduler-unused", whole=True)
 def scheduler_unused(launch: Launch) -> Iterator[Report]:
-    """The slurm and kubernetes keys count only under their own scheduler."""
+    """cluster.hosts, and the ssh, slurm and kubernetes keys, count only under their own scheduler."""
     spec = launch.spec
+    if spec.cluster.hosts and spec.scheduler != "ssh" and not launch.pasted:
+        yield warning(
+            f"cluster.hosts is not used under scheduler={spec.scheduler}",
+            "Add scheduler=ssh to run on those hosts.",
+            {"scheduler": "ssh"},
+            {"cluster.hosts": None},
+        )
     for name, unset in UNUSED.items():
         if spec.is_local and getattr(spec, name) != unset:
             yield note(
@@ -146,19 +153,18 @@ def scheduler_unused(launch: Launch) -> Iterator[Report]:
             )
 
 
-@rule("job-server-open", servers=True)
+@rule("job-server-open", servers=True, whole=True)
 def job_server_open(launch: Launch) -> Iterator[Report]:
     """A server in a job listens on its node's or pod's address, since nothing could reach it on loopback.
 
-    So it has a key: VLLM_API_KEY, or under Slurm a generated one, in the run folder's file api-key. A pod
-    takes it from kubernetes.secret, and does not start without it. serve.key=none opts out.
+    So it has a key: VLLM_API_KEY, or a generated one, in the run folder's file api-key. A pod takes it
+    from kubernetes.secret, and does not start without it. serve.key=none opts out.
     vLLM leaves several routes open even then, /invocations among them.
     """
     spec = launch.spec
-    if spec.is_local or launch.pasted:
+    if spec.is_local or launch.pasted or (spec.scheduler == "ssh" and spec.serve.host == "localhost"):
         return
-
-    pods = spec.in_pod
+    pods = spec.in_pod and not spec.kubernetes.apply
     given = spec.env.get(KEY_VARIABLE) if pods else launch.key
     if spec.serve.key == "none" and not given:
         unless = f", unless the Secret {spec.kubernetes.secret} has {KEY_VARIABLE}" if pods else ""
@@ -173,7 +179,7 @@ def job_server_open(launch: Launch) -> Iterator[Report]:
         yield note(f"the server listens on the cluster's network, with {which}. {launch.server.unguarded}")
 
 
-@rule("job-unattended", servers=True)
+@rule("job-unattended", servers=True, whole=True)
 def job_unattended(launch: Launch) -> Iterator[Report]:
     """It is the launcher that sends a served model its prompts or its load.
 
@@ -183,10 +189,10 @@ def job_unattended(launch: Launch) -> Iterator[Report]:
     if not spec.is_followed and spec.workload != "serve" and not launch.pasted:
         detached = not spec.in_pod
         place = "a detached job" if detached else "a pod"
-        options: list[Changes] = [{"slurm.detach": False}] if detached else []
+        serve: Changes = {"workload": "serve"}
+        options = [{"slurm.detach": False}, serve] if detached else [serve, {"kubernetes.apply": True}]
         yield error(
             f"nothing would send the requests of workload={spec.workload} to {place}",
-            "Follow the job." if detached else "Serve the model, and send requests to its Service.",
+            "Follow the job." if detached else "Serve the model, or follow it with kubernetes.apply=true.",
             *options,
-            {"workload": "serve"},
         )

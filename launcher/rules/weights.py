@@ -151,7 +151,7 @@ def _cached(launch: Launch, path: str, revision: str | None) -> Cached | None:
     return Cached(repository, hub.snapshot_folder(repository, revision or "main"), offline)
 
 
-@rule("disk-space", source="huggingface_hub file_download.py, which only warns")
+@rule("disk-space", whole=True, source="huggingface_hub file_download.py, which only warns")
 def disk_space(launch: Launch) -> Iterator[Report]:
     """The weights that must still be fetched from the hub are larger than the free space of the cache's disk.
 

@@ -23,7 +23,7 @@ PROMPT_FILE, MOST_PROMPTS_INLINE = "prompts.txt", 8
 
 def is_started_by_hand(run: Run) -> bool:
     several = run.plan is not None and len(run.plan.processes) > 1
-    return several and run.spec.is_local and run.spec.cluster.rank is None
+    return several and run.spec.is_local and run.spec.platform.nodes > 1 and run.spec.cluster.rank is None
 
 
 def node_commands(run: Run, policy: Policy, output: Path) -> str:

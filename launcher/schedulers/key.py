@@ -12,7 +12,8 @@ from launcher.core.secrets import KEY_FILE, KEY_VARIABLE, remember
 
 def generates_key(launch: Launch) -> bool:
     spec = launch.spec
-    return not (spec.is_local or spec.in_pod) and spec.serve.key == "auto" and not launch.key
+    starts_it = not spec.is_local and (spec.kubernetes.apply or not spec.in_pod)
+    return starts_it and spec.serve.key == "auto" and not launch.key
 
 
 def server_key(launch: Launch, folder: Path) -> str | None:

@@ -100,7 +100,8 @@ class Hosts:
     def clients(self):
         """The ssh processes that use this client file."""
         found = psutil.process_iter(["name", "cmdline"])
-        return [one for one in found if one.info["name"] == "ssh" and str(self.config) in one.info["cmdline"]]
+        named = (one for one in found if one.info["name"] == "ssh")
+        return [one for one in named if str(self.config) in (one.info["cmdline"] or ())]
 
     def temporary_files(self):
         return [path for name in NAMES for path in (self.home(name) / "tmp").iterdir()]

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace as replace_launch
 
@@ -130,6 +130,8 @@ def _checkpoint(launch: Launch) -> list[str]:
     from launcher.facts import hub
 
     spec, path = launch.spec, str(launch.spec.model.path)
+    if spec.scheduler == "ssh":
+        return _checkpoint_on_hosts(launch)
     folder = folders.local_path(path) if folders.is_folder(folders.local_path(path)) else None
     if not folder and hub.is_hub_id(path) and spec.is_local and spec.platform.nodes == 1:
         env, revision = {**os.environ, **spec.env}, word(launch, "revision") or "main"
@@ -137,9 +139,25 @@ def _checkpoint(launch: Launch) -> list[str]:
         folder = hub.modelscope_folder(path, env) if modelscope else hub.cached_folder(path, revision, env)
     with suppress(OSError):
         files = folders.weight_files(folder) if folder and not model_fault(folder) else []
-        paths = (glob.escape(str(file)) for file in files if file.suffix == ".safetensors")
-        return sorted({folders.SHARD.sub(r"\1-*-of-\3\4", path) for path in paths})
+        return _patterns(map(str, files))
     return []
+
+
+def _checkpoint_on_hosts(launch: Launch) -> list[str]:
+    from launcher.facts.hosts import all_reached
+    from launcher.facts.hosts.weights import weights_on_hosts
+
+    path = str(launch.spec.model.path)
+    if launch.mode != "run" or not path.startswith("/") or not all_reached(launch.spec):
+        return []
+    first, *others = weights_on_hosts(launch.spec)
+    same = first.loaded.keys() >= set(first.indexed) and all(one.loaded == first.loaded for one in others)
+    return _patterns(f"{path}/{name}" for name in first.loaded) if same else []
+
+
+def _patterns(files: Iterable[str]) -> list[str]:
+    paths = (glob.escape(file) for file in files if file.endswith(".safetensors"))
+    return sorted({folders.SHARD.sub(r"\1-*-of-\3\4", path) for path in paths})
 
 
 def _quantises_on_load(launch: Launch) -> bool:

@@ -1,0 +1,182 @@
+"""Whether the hosts of scheduler=ssh hold the same releases and weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from launcher.core.findings import Report, error, note, warning
+from launcher.core.launch import Launch
+from launcher.core.releases import pip_name
+from launcher.facts import hub
+from launcher.facts.folders import SHARD
+from launcher.rules.base import Topic
+from launcher.rules.ssh import by_value, hosts_answer
+from launcher.rules.weights import PASSES_OVER_MISSING_FILES, loads_weights
+
+if TYPE_CHECKING:
+    from launcher.facts.hosts.weights import Weights
+
+COMPANIONS = ("torch", "torch_npu", "transformers")
+SAME_WEIGHTS = "Copy the same model to every host, at the same path."
+
+rule = Topic(topic="ssh hosts", kind="own", schedulers=("ssh",))
+
+
+@rule("ssh-releases", whole=True)
+def ssh_releases(launch: Launch) -> Iterator[Report]:
+    """Every host needs the engine at engine.python. The launch is judged by the releases on node 0.
+
+    The ranks of one engine exchange pickled objects and must run the same collectives, so its nodes need the
+    same release of the engine and of torch. Other differences only warn.
+    """
+    if not hosts_answer(launch):
+        return
+    hosts = launch.spec.cluster.hosts
+    if not launch.roles:
+        yield from _release_reports(launch, [hosts])
+    for name, role in launch.roles.items():
+        nodes = [seat.nodes for seat in launch.seats if seat.role == name]
+        yield from _release_reports(role, [hosts[one.start : one.stop] for one in nodes])
+
+
+def _release_reports(launch: Launch, engines: list[tuple[str, ...]]) -> Iterator[Report]:
+    """`engines` holds the hosts of each."""
+    from launcher.facts.hosts.releases import installed_on
+
+    found = installed_on(launch, dict.fromkeys(host for hosts in engines for host in hosts))
+    packages = launch.backend.packages(launch.spec)
+    for host, installed in found.items():
+        if host in launch.spec.cluster.hosts[:1]:
+            continue  # the rules for any machine judge it
+        if installed.problem:
+            yield error(installed.problem, "Install the engine on every host, at the same engine.python.")
+        elif missing := [pip_name(name) for name in packages if name not in installed.packages]:
+            yield error(f"on {host}, {launch.python} lacks {', '.join(missing)}", "Install it on every host.")
+        elif unfit := installed.unfit_for(launch.platform.name, packages[0]):
+            yield error(f"on {host}, {launch.python} holds {unfit}", "Install the same build on every host.")
+    for name in dict.fromkeys((*packages, *COMPANIONS)):
+        releases = {host: one.packages[name] for host, one in found.items() if name in one.packages}
+        if len(set(releases.values())) > 1:
+            public = [
+                {releases[host].partition("+")[0] for host in one if host in releases} for one in engines
+            ]
+            must_agree = name != "transformers" and any(len(one) > 1 for one in public)
+            yield (error if must_agree else warning)(
+                f"the hosts' releases of {pip_name(name)} differ: {by_value(releases)}",
+                "Install the same release on every host, or use one engine.image.",
+            )
+
+
+@rule("ssh-paths")
+def ssh_paths(launch: Launch) -> Iterator[Report]:
+    """On a host the engine starts in a temporary folder, where a relative path leads nowhere."""
+    spec, start = launch.spec, ("/", "~/")
+    python, path = spec.engine.python or "", spec.model.path or ""
+    relative = {"engine.python": python} if "/" in python and not python.startswith(start) else {}
+    if "/" in path and not (
+        path.startswith(start) or hub.is_hub_id(path) or ":" in path or _needs_no_files(launch)
+    ):
+        relative["model.path"] = path
+    for key, text in relative.items():
+        yield error(
+            f"{key}={text[:300]} is a relative path", "Give the path that it has on the hosts, from / or ~/."
+        )
+
+
+def _needs_no_files(launch: Launch) -> bool:
+    return launch.spec.rehearse and launch.recipe.output == "image"
+
+
+@rule("ssh-weights", whole=True)
+def ssh_weights(launch: Launch) -> Iterator[Report]:
+    """Each node loads its own copy of the model. Ranks with unlike weights start, and then give garbage.
+
+    The hosts' files are compared by name and size, and a hub model by the revision in each cache.
+    """
+    path = launch.spec.model.path or ""
+    if not hosts_answer(launch) or _needs_no_files(launch):
+        return
+    from launcher.facts.hosts.weights import weights_on_hosts
+
+    nodes = sorted({node for seat in launch.seats for node in seat.nodes}) if launch.roles else None
+    found = [one for node, one in enumerate(weights_on_hosts(launch.spec)) if not nodes or node in nodes]
+    if path.startswith("/"):
+        yield from _folder_reports(launch, path, found)
+    elif (
+        not hub.is_hub_id(path)
+        or "download-dir" in launch.args
+        or launch.backend.uses_modelscope(launch.spec)
+    ):
+        yield note(f"the hosts' copies of {path[:300]} were not checked")
+    else:
+        yield from _cache_reports(launch, path, found)
+
+
+def _cache_reports(launch: Launch, path: str, found: Sequence[Weights]) -> Iterator[Report]:
+    in_doubt = bool(launch.spec.engine.image)  # it may hold a cache and variables of its own
+    commits = {one.host: one.commit[:12] for one in found if one.exists}
+    if len(set(commits.values())) > 1:
+        stays = all(one.offline for one in found) and not in_doubt
+        yield (error if stays else warning)(
+            f"the hosts' caches hold different revisions of {path}: {by_value(commits)}",
+            "Download it again on each host, or name one commit with +engine.args.revision.",
+        )
+    for one in found:
+        if one.exists is False and one.offline:
+            message = f"{path} is not in the cache of {one.host}, and the hub is switched off there"
+            yield (warning if in_doubt else error)(message, "Download it there, or go online.")
+    if cold := [one.host for one in found if not one.offline and not one.loaded and loads_weights(launch)]:
+        yield note(f"{path} is not in the cache of {', '.join(cold[:8])}, so the engine will download it")
+
+
+def _folder_reports(launch: Launch, path: str, found: Sequence[Weights]) -> Iterator[Report]:
+    present = [one for one in found if one.exists]
+    absent = [one.host for one in found if one.exists is False]
+    if absent and (present or not launch.spec.engine.image):  # else it may be in the image
+        yield error(f"{path} does not exist on {', '.join(absent[:8])}", SAME_WEIGHTS)
+    if unread := [one.host for one in found if one.exists is not False and one.files is None]:
+        yield note(f"the files in {path} were not checked on {', '.join(unread[:8])}")
+    listed = [one for one in present if one.files is not None]
+    if loads_weights(launch):
+        lacks = [report for one in listed if (report := _lack(launch, path, one, listed))]
+        yield from lacks or _differences(path, listed)
+    for name in ("config.json", "transformer/config.json"):
+        if unlike := [one.host for one in listed if one.configs.get(name) != listed[0].configs.get(name)]:
+            yield warning(f"{path}/{name} on {unlike[0]} differs from that on {listed[0].host}", SAME_WEIGHTS)
+
+
+def _lack(launch: Launch, path: str, weights: Weights, everywhere: Sequence[Weights]) -> Report | None:
+    loaded, elsewhere = weights.loaded, {name for one in everywhere for name in one.loaded}
+    if not loaded:
+        # Some models' classes pick other files, or look in folders below.
+        sure = elsewhere or not any("/" in name for name in weights.files or ())
+        return (error if sure else warning)(f"{path} on {weights.host} holds no weight files", SAME_WEIGHTS)
+    sets = {SHARD.sub(r"\1\3\4", name) for name in loaded}
+    folders = {name.rpartition("/")[0] for name in loaded}
+    needed = {
+        name
+        for name in elsewhere
+        if SHARD.sub(r"\1\3\4", name) in sets or name.rpartition("/")[0] not in folders
+    }
+    needed |= set(weights.indexed) if loaded.keys() & weights.indexed else set()
+    if not (missing := sorted(needed - loaded.keys())):
+        return None
+    may_go_unused = launch.uses(PASSES_OVER_MISSING_FILES) and (
+        launch.parallel.pp > 1 or elsewhere.isdisjoint(missing)
+    )
+    message = f"{path} on {weights.host} lacks {len(missing)} of its weight files, such as {missing[0][:200]}"
+    return (warning if may_go_unused else error)(message, "Finish the copy or the download.")
+
+
+def _differences(path: str, found: Sequence[Weights]) -> Iterator[Report]:
+    for other in found[1:]:
+        ours, theirs = found[0].loaded, other.loaded
+        if name := next((name for name in sorted(ours) if theirs.get(name, ours[name]) != ours[name]), None):
+            sizes = {one.host: f"{one.loaded[name]:,} bytes" for one in (found[0], other)}
+            yield error(f"the hosts' weights differ: {path}/{name} has {by_value(sizes)}", SAME_WEIGHTS)
+        elif "" in ours and ours != theirs:
+            yield error(f"the hosts' weights differ: {path} has another size on {other.host}", SAME_WEIGHTS)
+        elif ours.keys() != theirs.keys():
+            message = f"{path} holds other weight files on {other.host} than on {found[0].host}"
+            yield warning(message, SAME_WEIGHTS)
