@@ -1,6 +1,7 @@
 """Execute runs that share one engine, and keep their records true whatever happens."""
 
 import os
+import shlex
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -105,6 +106,7 @@ class Runner:
         self.listing = Listing(first, self.policy, self.stop, self._moved)
         first.name = self.listing.service.name
         if problem := self.listing.problem:
+            first.name = first.dir
             self.observer.warn(f"`launch ps` will not list this run, so name it by its folder: {problem}")
 
     def _moved(self, folder: Path) -> None:
@@ -246,7 +248,7 @@ class Runner:
         if run.spec.stays_up:
             self.restarts.ready()
             if not self.detached:
-                self.observer.say(f"\nCtrl-C stops it, and so does: launch stop {run.name}")
+                self.observer.say(f"\nCtrl-C stops it, and so does: launch stop {shlex.quote(str(run.name))}")
         self.observer.ready(run)
         if self.watch and run.spec.in_pod and self.detached and self.detached():
             self._leave(self.watch.job)

@@ -1,5 +1,6 @@
 """How one run ended, from its entry or its record."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,8 @@ def show_commands(console: Console, run: Run) -> None:
     if run.status == "running":
         where = f" at {run.url}" if run.url else ""
         console.print(Text.assemble("\n", (str(run.name), "bold green"), f" is up{where}"))
-    console.print(f"  launch logs -f {run.name}\n  launch stop {run.name}")
+    name = shlex.quote(str(run.name))
+    console.print(f"  launch logs -f {name}\n  launch stop {name}")
 
 
 def rehearsal_lines(rehearsal: dict[str, Any]) -> Iterator[str]:

@@ -89,7 +89,8 @@ class Supervised:
                 vars(self.run).update(vars(run))
                 self.ready = True
                 self.observer.ready(self.run)
-            case "ended", run, self.exit_status:
+            case "ended", run, exit_status:
+                self.exit_status = exit_status
                 vars(self.run).update(vars(run))
                 self._end()
             case _:
