@@ -10,7 +10,7 @@ from launcher.rules.base import Topic
 
 GRES = "https://slurm.schedmd.com/gres.html"
 
-rule = Topic(topic="schedulers", kind="own", source=GRES)
+rule = Topic(topic="schedulers", kind="own", source=GRES, whole=True)
 
 
 @rule("slurm-devices", schedulers=("slurm",))
@@ -64,14 +64,14 @@ def _asking_for(launch: Launch, option: str, per_node: int) -> list[Changes]:
     return [{f"slurm.options.{keys[-1]}" if keys else "slurm.gres": int(more) if more.isdecimal() else more}]
 
 
-@rule("job-visible-devices", platforms=("cuda", "npu"))
+@rule("job-visible-devices", platforms=("cuda", "npu"), schedulers=("slurm", "kubernetes"))
 def job_visible_devices(launch: Launch) -> Iterator[Report]:
     """The scheduler chooses the devices of a job or pod, and numbers them from 0.
 
     So the visible-devices variable can only pick among those: a pod with four has no device 4.
     """
     spec, variable = launch.spec, launch.platform.visible_variable
-    if spec.is_local or launch.pasted or variable not in spec.env:
+    if launch.pasted or variable not in spec.env:
         return
     options, given = slurm_options(spec), allocation_for(spec)
     chosen_by_user = given.option or "gres" in options or options.get("exclusive")

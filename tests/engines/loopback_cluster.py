@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -14,7 +14,7 @@ import pytest
 from command_line import LAUNCH, until
 
 from launcher.facts.ports import free_port
-from launcher.schedulers.process.guardian import end, is_alive
+from launcher.schedulers.process.tree import end, task_of
 
 PATIENCE_SECONDS = 900
 SLURM_CONF = """
@@ -47,9 +47,8 @@ PartitionName=closed Nodes=n1,n2 State=DOWN
 
 
 def stop(process):
-    with suppress(psutil.NoSuchProcess):
-        if process.poll() is None:
-            end([psutil.Process(process.pid)], 5)
+    if process.poll() is None:
+        end([process.pid], 5)
     process.wait()
 
 
@@ -120,7 +119,7 @@ class Launched:
 
     def __exit__(self, *_):
         stop(self.process)
-        end(self.engine_processes(), 1)
+        end([process.pid for process in self.engine_processes()], 1)
 
     @property
     def said(self):
@@ -147,4 +146,4 @@ class Launched:
         """Whatever runs in this command's run folders, whoever its parent is."""
         runs = self.folder / "runs"
         found = [p for p in psutil.process_iter(["cwd"]) if Path(p.info["cwd"] or "/").is_relative_to(runs)]
-        return list(filter(is_alive, found))
+        return [process for process in found if task_of(process.pid)]

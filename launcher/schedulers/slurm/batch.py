@@ -1,20 +1,28 @@
 """The batch script's process, on the first node: choose the rendezvous, run srun, record the end."""
 
-import json
 import os
 import re
 import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from launcher.core.errors import RunError
 from launcher.core.secrets import KEY_VARIABLE
 from launcher.schedulers.key import keep_key, kept_key
 from launcher.schedulers.node import address_toward, is_loopback
-from launcher.schedulers.placed import NODES_FILE
+from launcher.schedulers.process.relay import announce, write
+from launcher.schedulers.slurm.block import agree
+from launcher.schedulers.slurm.nodes import Nodes, read_nodes
+from launcher.schedulers.slurm.runtimes import fetch, on_this_node, to_fetch
 from launcher.schedulers.slurm.share import scontrol, server_port
-from launcher.schedulers.slurm.status import Status, write_status
+from launcher.schedulers.slurm.status import Status, place_in, read_status, write_status
+
+LOOK_SECONDS = 1.0
 
 
 def node_addresses() -> list[str]:
@@ -45,25 +53,69 @@ def require_key(folder: Path, generated: bool) -> None:
         os.environ[KEY_VARIABLE] = kept_key(folder)
 
 
-def main(folder: Path) -> int:
-    nodes = json.loads((folder / NODES_FILE).read_bytes())
-    head, count = nodes["head"] or head_address(), len(nodes["processes"])
-    signals: list[int] = []
-    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))  # Slurm signals the nodes itself
-    if KEY_VARIABLE in nodes["keys"]:
-        require_key(folder, nodes["keeps_key"])
-    port = (nodes["port"] or server_port(nodes["usual_port"])) if nodes["serves"] else None
-    write_status(folder, Status(head, port=port))
+def srun_argv(nodes: Nodes, head: str, port: int | None) -> list[str]:
     # From 22.05, srun does not inherit this from sbatch.
     cpus = [f"--cpus-per-task={number}"] if (number := os.environ.get("SLURM_CPUS_PER_TASK")) else []
-    srun = ["srun", f"--nodes={count}", f"--ntasks={count}", *cpus, "--kill-on-bad-exit=1", "--export=ALL"]
+    shape = [f"--nodes={nodes.count}", f"--ntasks={nodes.count}", *cpus]
     task = [sys.executable, "-m", "launcher.schedulers.slurm.task", head, str(free_port(head)), str(port)]
-    code = subprocess.call([*srun, *task], stdin=subprocess.DEVNULL)
-    code = code if code >= 0 else 128 - code
-    if nodes["serves"] and not code:  # its tasks end with 0 only when they were asked to drain
+    return ["srun", *shape, "--kill-on-bad-exit=1", "--export=ALL", *task]
+
+
+def accepts(host: str, port: int) -> bool:
+    with suppress(OSError), socket.create_connection((host, port), timeout=LOOK_SECONDS):
+        return True
+    return False
+
+
+def report(folder: Path, nodes: Nodes, status: Status, srun: "subprocess.Popen[str]") -> None:
+    """Say where the servers are, and then when all of them listen."""
+    places = [place for server in nodes.servers if (place := place_in(status, server, nodes.servers[-1]))]
+    if places:
+        host = f"[{places[-1].host}]" if ":" in places[-1].host else places[-1].host
+        status = replace(status, url=f"{nodes.scheme}://{host}:{status.port}")
+    write_status(folder, status)
+    while places and srun.poll() is None:
+        if not (places := [place for place in places if not accepts(place.host, place.port)]):
+            write_status(folder, replace(status, listening=True))
+        with suppress(subprocess.TimeoutExpired):
+            srun.wait(LOOK_SECONDS)
+
+
+def run(folder: Path, nodes: Nodes) -> int:
+    status = Status(
+        folder=str(folder), container=on_this_node(nodes.processes[0].site, nodes, folder).container
+    )
+    for image, process in to_fetch(nodes.processes).items():
+        write_status(folder, replace(status, fetching=image))
+        fetch(image, process, nodes, folder)
+    head = nodes.head or head_address()
+    if KEY_VARIABLE in nodes.keys:
+        require_key(folder, nodes.keeps_key)
+    port = (nodes.port or server_port(nodes.usual_port)) if nodes.serves else None
+    status, pipe = replace(status, host=head, port=port), subprocess.PIPE if nodes.ports else None
+    argv = srun_argv(nodes, head, port)
+    with subprocess.Popen(argv, stdin=pipe or subprocess.DEVNULL, stdout=pipe, errors="replace") as srun:
+        if not (srun.stdin and srun.stdout and port):
+            report(folder, nodes, status, srun)
+        elif agreed := agree(nodes, port, srun.stdin, srun.stdout):
+            report(folder, nodes, replace(status, shift=agreed.shift, addresses=agreed.addresses), srun)
+        print(srun.communicate()[0] or "", end="")
+    return srun.returncode if srun.returncode >= 0 else 128 - srun.returncode
+
+
+def main(folder: Path) -> int:
+    nodes, signals = read_nodes(folder), list[int]()
+    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))  # Slurm signals the nodes itself
+    try:
+        code = run(folder, nodes)
+    except (RunError, OSError) as problem:
+        announce("failed", reason=str(problem))
+        write(f"launch: error: {problem}\n")
+        code = 1
+    if nodes.serves and not code:  # its tasks end with 0 only when they were asked to drain
         signals.append(signal.SIGTERM)
     code = code or (128 + signals[0] if signals else 0)
-    write_status(folder, Status(head, code, bool(signals), port))
+    write_status(folder, replace(read_status(folder), exit=code, signalled=bool(signals)))
     return code
 
 

@@ -1,45 +1,40 @@
 """Submit a job, follow it and cancel it."""
 
 import re
+import shlex
 import subprocess
+import sys
 import time
 from contextlib import suppress
-from math import ceil
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from launcher.core.command import EVERYWHERE
 from launcher.core.errors import RunError
 from launcher.core.plan import Plan, Server
 from launcher.core.secrets import Secrets, child_env, scrub
+from launcher.core.site import Site
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers.interface import Place
-from launcher.schedulers.slurm.options import DRAIN_SIGNAL
+from launcher.schedulers.slurm.runtimes import from_outside
 from launcher.schedulers.slurm.status import (
     ACTIVE,
-    COMMAND_SECONDS,
     KILL_WAIT_SECONDS,
     QUEUED,
     QUICKEST_SECONDS,
     SLOWEST_SECONDS,
     STATUS_FILE,
     Queued,
+    ask,
     ask_queue,
-    cancel,
-    has_left_queue,
+    place_in,
     read_status,
 )
+from launcher.schedulers.slurm.stopping import cancel, state_after
 
 SUBMIT = 'trap "" PIPE; job=$("$@") || exit; echo "${job%%;*}"'
-# The launcher holds this shell's input, so the job is cancelled even when the launcher gets SIGKILL.
-HOLD = "; job=${job%%;*}; read -r _"
-CANCEL = '; scancel --quiet "$job"'
-DRAIN = (
-    '; scancel --quiet --state=RUNNING --signal={signal} "$job"; left={seconds}; '
-    'while [ "$left" -gt 0 ] && [ "$(squeue --noheader --jobs="$job" --format=%T)" = RUNNING ]; '
-    "do sleep 2; left=$((left - 2)); done"
-)
+# The launcher holds this shell's input, so the job is stopped even when the launcher gets SIGKILL.
+HOLD = '; job=${{job%%;*}}; read -r _; cd /; {python} -m launcher.schedulers.slurm.stopping "$job" {folder}'
 # The job inherits the submitter's variables, but these describe the submitter's machine.
 OF_THIS_MACHINE = re.compile(
     r"(CUDA|NVIDIA|ASCEND|ASCEND_RT)_VISIBLE_DEVICES|(OMP|MKL|OPENBLAS)_NUM_THREADS|OMP_PLACES"
@@ -56,15 +51,14 @@ def within_the_nodes(plan: Plan, gib: int | None, partition: object) -> Plan:
     """
     if not gib:
         return plan
-    argv = ["sinfo", "--noheader", "--exact", "--format=%P %m"]
-    argv += [f"--partition={partition}"] if partition else []
-    with suppress(OSError, subprocess.TimeoutExpired):
-        shown = subprocess.run(argv, capture_output=True, errors="replace", timeout=COMMAND_SECONDS).stdout
-        rows = re.findall(r"(?m)^(\S+) (\d+)", shown)
-        sizes = [int(size) for name, size in rows if partition or name.endswith("*")]  # * marks the default
-        if sizes and max(sizes) < gib * 1024:
-            *submit, script = plan.submit or ()
-            return replace(plan, submit=(*submit, "--mem=0", script))
+    among = [f"--partition={partition}"] if partition else []
+    rows = re.findall(
+        r"(?m)^(\S+) (\d+)", ask("sinfo", "--noheader", "--exact", "--format=%P %m", *among).stdout
+    )
+    sizes = [int(size) for name, size in rows if partition or name.endswith("*")]  # * marks the default
+    if sizes and max(sizes) < gib * 1024:
+        *submit, script = plan.submit or ()
+        return replace(plan, submit=(*submit, "--mem=0", script))
     return plan
 
 
@@ -112,31 +106,37 @@ def submit_detached(plan: Plan, secrets: Secrets, folder: Path) -> str:
 
 
 class SlurmJob:
-    def __init__(self, plan: Plan, secrets: Secrets, folder: Path, grace: float, drains: bool) -> None:
-        self.folder, self.grace = folder, grace
-        drain = DRAIN.format(signal=DRAIN_SIGNAL, seconds=ceil(grace)) if drains else ""
-        self.id, self.holder = sbatch(plan, secrets, folder, SUBMIT + HOLD + drain + CANCEL)
+    def __init__(self, plan: Plan, secrets: Secrets, folder: Path, grace: float) -> None:
+        self.plan, self.folder, self.grace = plan, folder.resolve(), grace
+        hold = HOLD.format(python=shlex.quote(sys.executable), folder=shlex.quote(str(self.folder)))
+        self.id, self.holder = sbatch(plan, secrets, folder, SUBMIT + hold)
         self.queued = Queued("PENDING")
         self.asked_at = self.changed_at = time.monotonic()
         self.exit: int | None = None
 
+    @property
+    def site(self) -> Site:
+        """Where the launcher can run the engine's other commands."""
+        return from_outside(read_status(self.folder).container, self.id)
+
     def waiting(self) -> str | None:
-        state, reason = self._queued()
-        if state in QUEUED:
-            why = f" ({reason})" if reason not in ("", "None") else ""
-            return f"Slurm job {self.id} is {state.lower()}{why}"
+        if (queued := self._queued()).state in QUEUED:
+            return f"Slurm job {self.id} is {queued}"
+        status = read_status(self.folder)
+        if queued.state not in ACTIVE or status.host:
+            return None
+        if status.fetching:
+            return f"Slurm job {self.id} is fetching {status.fetching}"
         # Time-outs count again once a job has run for a while without reporting, as with a stuck setup line.
         fresh = time.monotonic() - self.changed_at < KILL_WAIT_SECONDS
-        started = read_status(self.folder).host
-        return f"Slurm job {self.id} is starting" if state in ACTIVE and fresh and not started else None
+        return f"Slurm job {self.id} is starting" if fresh else None
 
     def place(self, server: Server) -> Place | None:
-        status = read_status(self.folder)
-        host = status.host if server.host in EVERYWHERE else server.host
-        return Place(host, status.port) if host and status.port else None
+        return place_in(read_status(self.folder), server, self.plan.server)
 
     def hurry(self) -> None:
-        cancel(self.id)
+        with suppress(RunError):
+            cancel(self.id, self.folder, drains=False)
 
     def poll(self) -> int | None:
         if self.exit is None:
@@ -150,9 +150,9 @@ class SlurmJob:
         if self.holder.returncode is not None:
             return
         if self.exit is not None:  # it is ending by itself, and should not be accounted as cancelled
-            has_left_queue(self.id, self.grace)
+            state_after(self.id, self.folder, ACTIVE, self.grace + KILL_WAIT_SECONDS)
         self.holder.communicate()
-        has_left_queue(self.id, self.grace)
+        state_after(self.id, self.folder, ACTIVE, self.grace + KILL_WAIT_SECONDS)
 
     def _ended(self) -> int | None:
         status, (state, reason) = read_status(self.folder), self._queued()
@@ -169,7 +169,7 @@ class SlurmJob:
     def _queued(self) -> Queued:
         now = time.monotonic()
         if now - self.asked_at >= min(max((now - self.changed_at) / 10, QUICKEST_SECONDS), SLOWEST_SECONDS):
-            queued = ask_queue(self.id)
+            queued = ask_queue(self.id, self.folder)
             self.asked_at = time.monotonic()
             if queued.state != self.queued.state:
                 self.changed_at = self.asked_at

@@ -12,7 +12,7 @@ from launcher.core.platforms import PLATFORMS
 from launcher.facts.ports import free_port
 
 DEVICE_FILES = Path("/dev")
-_held: list[socket.socket] = []
+_held: dict[str, socket.socket] = {}
 
 
 def scontrol(*words: str) -> str:
@@ -27,8 +27,13 @@ def claim(name: str) -> bool:
     except OSError:
         holder.close()
         return False
-    _held.append(holder)
+    _held[name] = holder
     return True
+
+
+def release(prefix: str) -> None:
+    for name in [name for name in _held if name.startswith(prefix)]:
+        _held.pop(name).close()
 
 
 def server_port(usual: int | None) -> int:
