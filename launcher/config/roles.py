@@ -2,9 +2,10 @@
 
 from msgspec.structs import asdict, replace
 
-from launcher.config.edit import merged
-from launcher.config.schema import to_config, to_spec
+from launcher.config.edit import merged, value_at
+from launcher.config.schema import ROLE_GROUPS, to_config, to_spec
 from launcher.core.errors import UsageError
+from launcher.core.findings import Changes
 from launcher.core.spec import Roles, RunSpec
 
 
@@ -21,3 +22,22 @@ def role_spec(spec: RunSpec, role: str) -> RunSpec:
         return to_spec(merged(to_config(alone), changes)) if changes else alone
     except UsageError as problem:
         raise UsageError(str(problem).replace("bad value for ", f"bad value for roles.{role}.")) from None
+
+
+def for_roles(spec: RunSpec, changes: Changes, *roles: str) -> Changes:
+    """Changes to one engine's keys, as changes to the launch that reach these roles."""
+    own = {role: to_config(spec.roles).get(role) for role in roles}
+    spelt: Changes = {}
+    for key, value in changes.items():
+        if key == "platform.nodes":  # an engine's nodes follow from its layout
+            continue
+        overriding = [role for role in roles if value_at(own[role], key) is not None]
+        if key.partition(".")[0] not in ROLE_GROUPS:
+            spelt[key] = value
+        elif value is not None and len(roles) < len(spec.replicas):
+            spelt |= {f"roles.{role}.{key}": value for role in roles}
+        else:
+            inherited = value is None and value_at(to_config(spec), key) is not None
+            spelt |= {key: value} if inherited or len(overriding) < len(roles) else {}
+            spelt |= {f"roles.{role}.{key}": value for role in overriding}
+    return spelt

@@ -1,9 +1,10 @@
 """Run the rules on a launch, and try out each fix before it is offered."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace as replace_field
 from functools import partial
 
+from launcher.core.errors import UsageError
 from launcher.core.findings import Reports, verdict
 from launcher.core.launch import Launch, Mode
 from launcher.judge.case import Case, Judgement, Policy, case_for, findings_of
@@ -13,6 +14,8 @@ from launcher.judge.guesses import Doubt, Setting, lowered, settings_for
 from launcher.judge.layouts import Ranked, ranked, resolve_auto
 from launcher.judge.placing import placed
 from launcher.judge.resolve import resolve
+from launcher.judge.roles import with_each_role
+from launcher.judge.routed import resolve_routed
 
 __all__ = ["Case", "Judgement", "Policy", "case_for", "judge", "judge_all", "judge_layouts"]
 Recheck = Callable[[Launch, Reports, Case], Launch]
@@ -20,8 +23,6 @@ Recheck = Callable[[Launch, Reports, Case], Launch]
 
 def launch_of(case: Case, mode: Mode) -> Launch:
     if case.spec.is_routed and not case.pasted:
-        from launcher.judge.routed import resolve_routed
-
         launch = resolve_routed(case, mode)
     elif case.spec.parallel.auto:
         launch = resolve_auto(case, mode)
@@ -45,19 +46,40 @@ def judge_all(cases: Iterable[Case], policy: Policy) -> list[Judgement]:
 
     def prepared(case: Case) -> tuple[Case, Case, Launch]:
         pinned = deep.with_installed_releases(case, policy.mode)
-        deep.announce(launch := launch_of(pinned, policy.mode), pinned)
+        launch = launch_of(pinned, policy.mode)
+        for engine in launch.roles.values() or [launch]:
+            deep.announce(engine, pinned)
         return case, pinned, launch
 
     def judged(case: Case, pinned: Case, unchecked: Launch) -> Judgement:
-        launch = deep.checked(unchecked, pinned, policy)
-        return replace_field(_judged(pinned, launch, policy, deep.Rechecks(launch, policy)), case=case)
+        recheck: Recheck
+        if unchecked.roles:
+            launch = with_each_role(unchecked, lambda role: deep.with_engine_check(role, pinned))
+            recheck = partial(
+                _rechecked, {n: deep.Rechecks(role, policy) for n, role in launch.roles.items()}
+            )
+        else:
+            launch = deep.checked(unchecked, pinned, policy)
+            recheck = deep.Rechecks(launch, policy)
+        return replace_field(_judged(pinned, launch, policy, recheck), case=case)
 
     with keeping_workers():
         return [judged(*one) for one in [prepared(case) for case in cases]]
 
 
+def _rechecked(rechecks: Mapping[str, Recheck], launch: Launch, found: Reports, case: Case) -> Launch:
+    if launch.roles.keys() != rechecks.keys():  # a fix that takes the roles away
+        return next(iter(rechecks.values()))(launch, found, case) if not launch.roles else launch
+    return with_each_role(launch, lambda role: rechecks[str(role.role)](role, found, case))
+
+
 def judge_layouts(case: Case, policy: Policy) -> list[Ranked]:
     """The layouts that pass, best first."""
+    if case.spec.is_routed:
+        raise UsageError(
+            "layouts are ranked for one engine. Leave out serve.replicas and roles, and give its share of "
+            "the devices as platform.devices."
+        )
     if not policy.deep:
         return ranked(case, policy)
     from launcher.facts.deep.worker import keeping_workers

@@ -14,6 +14,7 @@ from launcher.core.launch import Launch
 from launcher.core.releases import last_read, line, pip_name
 from launcher.core.spec import Versions
 from launcher.core.tables import table
+from launcher.judge.roles import of_the_whole
 from launcher.rules.base import Rule
 from launcher.rules.tables import table_rules
 
@@ -54,8 +55,6 @@ def reports_of(launch: Launch, rules: Iterable[Rule] | None = None) -> Iterator[
     """What the rules say, by code, with no fix tried. An error that they cannot be sure of is a warning."""
     if not launch.roles:
         return _reports(launch, rules_for(launch) if rules is None else rules)
-    from launcher.judge.roles import of_the_whole
-
     among = None if rules is None else {rule.code for rule in rules}
     by_role = {
         name: list(_reports(role, (rule for rule in rules_for(role, among) if not rule.whole)))

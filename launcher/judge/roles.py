@@ -1,14 +1,12 @@
 """A launch behind a router: the launch of each role, and their reports as the whole launch's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace as replace_field
 
 from msgspec.structs import replace
 
-from launcher.config.edit import value_at
-from launcher.config.roles import role_spec
-from launcher.config.schema import ROLE_GROUPS, to_config
-from launcher.core.findings import Changes, Report, Reports
+from launcher.config.roles import for_roles, role_spec
+from launcher.core.findings import Report, Reports
 from launcher.core.launch import Launch
 from launcher.core.seats import Seat, loads
 from launcher.core.spec import RunSpec
@@ -17,7 +15,8 @@ from launcher.judge.resolve import resolve
 
 def with_roles(whole: Launch, specs: dict[str, RunSpec]) -> Launch:
     """`specs` holds each role's, with its layout chosen."""
-    seats = whole.seats_for({name: spec.parallel.world for name, spec in specs.items()})
+    staged = whole.spec.stages and whole.devices_needed
+    seats = whole.seats_for({name: staged or spec.parallel.world for name, spec in specs.items()})
     hardware = whole.hardware
     if whole.spec.in_pod:
         hardware = replace(hardware, nodes=len(loads(seats)))
@@ -32,6 +31,16 @@ def with_roles(whole: Launch, specs: dict[str, RunSpec]) -> Launch:
     if len(roles) > 1 and whole.backend.routing and whole.backend.routing.paired:
         roles = whole.backend.routing.paired(roles)
     return replace_field(whole, roles=roles)
+
+
+def with_each_role(whole: Launch, checked: Callable[[Launch], Launch]) -> Launch:
+    """After the engine was asked about each role. The whole gets the least favourable answer."""
+    roles = {name: checked(role) for name, role in whole.roles.items()}
+    if all(roles[name] is role for name, role in whole.roles.items()):
+        return whole
+    answers = [role.engine_check for role in roles.values() if role.engine_check]
+    worst = min(answers, key=lambda answer: ("refused", "inconclusive", "passed").index(answer.status))
+    return replace_field(whole, roles=roles, engine_check=worst)
 
 
 def role_specs(spec: RunSpec) -> dict[str, RunSpec]:
@@ -65,25 +74,6 @@ def of_the_whole(whole: Launch, by_role: dict[str, Reports]) -> Iterator[tuple[s
             sharing.setdefault((code, report.severity, report.message), {})[role] = report
     for (code, _, message), reports in sharing.items():
         report = next(iter(reports.values()))
-        options = (spelt for one in report.options if (spelt := for_roles(whole, one, *reports)))
+        options = (spelt for one in report.options if (spelt := for_roles(whole.spec, one, *reports)))
         named = message if len(reports) == len(by_role) else f"{' and '.join(reports)}: {message}"
         yield code, replace(report, message=named, options=tuple(options))
-
-
-def for_roles(whole: Launch, changes: Changes, *roles: str) -> Changes:
-    """Changes to one engine's keys, as changes to the launch that reach these roles."""
-    own = {role: to_config(whole.spec.roles).get(role) for role in roles}
-    spelt: Changes = {}
-    for key, value in changes.items():
-        if key == "platform.nodes":  # an engine's nodes follow from its layout
-            continue
-        overriding = [role for role in roles if value_at(own[role], key) is not None]
-        if key.partition(".")[0] not in ROLE_GROUPS:
-            spelt[key] = value
-        elif value is not None and len(roles) < len(whole.roles):
-            spelt |= {f"roles.{role}.{key}": value for role in roles}
-        else:
-            inherited = value is None and value_at(to_config(whole.spec), key) is not None
-            spelt |= {key: value} if inherited or len(overriding) < len(roles) else {}
-            spelt |= {f"roles.{role}.{key}": value for role in overriding}
-    return spelt

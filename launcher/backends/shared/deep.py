@@ -13,6 +13,7 @@ from launcher.core.plan import ADDRESS, HEAD, INTERFACE
 from launcher.core.secrets import HIDDEN, revealed
 from launcher.facts import hub
 from launcher.facts.folders import exists, is_folder, local_path
+from launcher.facts.mounts import outside
 from launcher.facts.weight_faults import model_fault
 
 # A pasted script sets the engine's switches. It does not choose what code is loaded, or where a token goes.
@@ -70,7 +71,9 @@ def question_for(
 def model_files_folder(launch: Launch) -> Path | None:
     """The model's own files, or some: in its folder, beside a config that was given, or in a cache."""
     spec = launch.spec
-    path, given = str(spec.model.path), local_path(spec.model.config or "")
+    if spec.scheduler == "ssh":  # the hosts lack this machine's files
+        return None
+    path, given = outside(spec, str(spec.model.path)), local_path(spec.model.config or "")
     if is_folder(local_path(path)):
         return local_path(path).absolute()
     if spec.model.config:

@@ -15,10 +15,10 @@ STARTER = WORKERS / "served" / "vllm_router_with_key.py"
 FLAG_OF_ROLE = {SERVER: "worker-urls", PREFILL: "prefill", DECODE: "decode"}
 # Its own half hour counts the whole answer, and would cut a long one short.
 REQUEST_SECONDS = 24 * 3600
-DERIVED_FLAGS = ("host", "port", "vllm-pd-disaggregation", *FLAG_OF_ROLE.values())
+ANY_HOST = "*,0.0.0.0/0"  # it does not match an address with *
 
 
-def own_flags(launch: Launch) -> Args:
+def _own_flags(launch: Launch) -> Args:
     return {long_name(flag): value for flag, value in launch.spec.router.args.items()}
 
 
@@ -38,17 +38,17 @@ def router_role(
         "prometheus-host": "127.0.0.1",
         "prometheus-port": metrics_port,
     }
-    words = [word for flag, value in (flags | own_flags(launch)).items() for word in _words(flag, value)]
+    words = [word for flag, value in (flags | _own_flags(launch)).items() for word in _words(flag, value)]
     if SERVER in urls:
         words += _words(FLAG_OF_ROLE[SERVER], urls[SERVER])
     else:
         words.append("--vllm-pd-disaggregation")
         words += [word for role in urls for url in urls[role] for word in _words(FLAG_OF_ROLE[role], url)]
     # A proxy that is exported for downloads must not get the engines' requests.
-    env = {"PYTHONUNBUFFERED": "1", "NO_PROXY": "*", "no_proxy": "*"}
+    env = {"PYTHONUNBUFFERED": "1", "NO_PROXY": ANY_HOST, "no_proxy": ANY_HOST}
     env |= {name: value for name, value in spec.env.items() if name in (KEY_VARIABLE, "PYTHONPATH")}
     start: tuple[str, ...] = (STARTER.name,)
-    if spec.is_local and not launch.key:
+    if spec.is_local and not (launch.key or spec.router.image):
         # It would hand an exported OPENAI_API_KEY to the engines.
         start, env = ("-m", "vllm_router.launch_router"), env | {"OPENAI_API_KEY": ""}
     process = Process(node, (launch.router_python, *start, *words), env)

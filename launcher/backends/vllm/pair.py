@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from launcher.backends.shared.routed import LOOPBACK, Ports, on_one_machine
 from launcher.backends.vllm.settings import section
-from launcher.config.edit import merged
+from launcher.config.edit import merged, value_at
 from launcher.core.launch import Launch
 from launcher.core.plan import ADDRESS
 from launcher.core.platforms import NPU
@@ -23,6 +23,20 @@ TRANSPORT_PORTS = 20000
 
 def connector(launch: Launch) -> str:
     return str(section(launch, FLAG).get("kv_connector"))
+
+
+def pair_on(launch: Launch, *connectors: str) -> tuple[Launch, Launch] | None:
+    """Prefill and decode, if both use the same one of these connectors."""
+    if PREFILL not in launch.roles:
+        return None
+    prefill, decode = launch.roles[PREFILL], launch.roles[DECODE]
+    return (prefill, decode) if connector(prefill) == connector(decode) in connectors else None
+
+
+def compares_settings(launch: Launch) -> bool:
+    """Whether its connector refuses a peer whose release or cache settings have another hash."""
+    extra = value_at(section(launch, FLAG), "kv_connector_extra_config.enforce_handshake_compat")
+    return connector(launch) == NIXL and launch.uses("vllm>=0.13") and extra is not False
 
 
 def transport_ports(launch: Launch) -> range:
@@ -64,7 +78,10 @@ def connected(whole: Launch, engine: Launch, seat: Seat, ports: Ports) -> Launch
         config["engine_id"] = f"{seat.role}-{seat.replica}"
     alone, first = on_one_machine(whole), ports.side_channels.start
     if engine.platform is NPU:
-        return _with(engine, config | {"kv_port": first}, {} if alone else {"VLLM_HOST_IP": ADDRESS})
+        env = {} if alone else {"VLLM_HOST_IP": ADDRESS}
+        if engine.uses("vllm_ascend<0.12.0rc1"):  # else Mooncake counts the devices from 0
+            env["PHYSICAL_DEVICES"] = ",".join(engine.hardware.ids)
+        return _with(engine, config | {"kv_port": first}, env)
     host = LOOPBACK if alone else ADDRESS
     env = {
         "VLLM_HOST_IP": host,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from launcher.backends import vllm
+from launcher.backends.shared.routed import block_ports
 from launcher.backends.vllm.memory.host import host_memory
 from launcher.backends.vllm.server import SERVER
 from launcher.backends.vllm_omni import deploy, terms
@@ -12,7 +13,7 @@ from launcher.backends.vllm_omni.planning import plan, spell
 from launcher.backends.vllm_omni.reading import read, recognises
 from launcher.backends.vllm_omni.remedies import remedies, smaller_cache
 from launcher.backends.vllm_omni.settling import settle
-from launcher.core.backend import PipelineTraits, terms_in
+from launcher.core.backend import PipelineTraits, RoutingTraits, terms_in
 from launcher.core.launch import Launch
 from launcher.core.platforms import CUDA
 from launcher.core.spec import RunSpec
@@ -46,6 +47,7 @@ BACKEND = replace(
         loads_on_host=False,
         runs_any_pipeline=True,
     ),
+    routing=RoutingTraits(ports=block_ports),
     deep=f"{__name__}.deep",
     has_stages=True,
     joins_nodes=False,

@@ -8,6 +8,7 @@ import yaml
 from launcher.backends import vllm
 from launcher.backends.shared.flags import render_flags
 from launcher.backends.shared.placement import place_ranks, process_env
+from launcher.backends.shared.routed import routed_plan
 from launcher.backends.vllm.arguments import engine_flags, module_argv, served_name, server_port
 from launcher.backends.vllm.planning import engine_env
 from launcher.backends.vllm_omni.deploy import STRUCTURE
@@ -31,6 +32,8 @@ RANK_ORDER = ("dp", "cfg", "pp", "ring", "ulysses", "tp")
 
 
 def plan(launch: Launch) -> Plan:
+    if launch.roles:
+        return routed_plan(launch)
     flags, files, module = _flags(launch), {}, CLI_MODULE
     if would_fetch_weights(launch):
         module, files[WITHOUT_WEIGHTS.name] = WITHOUT_WEIGHTS.stem, WITHOUT_WEIGHTS.read_text("utf-8")

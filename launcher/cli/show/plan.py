@@ -24,7 +24,10 @@ def headline(judgement: Judgement) -> Text:
     if launch.platform.has_devices:
         devices = f"{launch.devices_needed} of {hardware.total} x {hardware.device.name}"
     nodes = f" on {hardware.nodes} nodes" if hardware.nodes > 1 else ""
-    layout = counted(len(launch.spec.stages), "stage") if launch.spec.stages else launch.layout
+    layout = launch.layout
+    if launch.spec.stages:
+        engines = launch.spec.serve.replicas
+        layout = f"{engines} x " * (engines > 1) + counted(len(launch.spec.stages), "stage")
     return Text.assemble(
         (VERDICT_WORD[judgement.verdict], VERDICT_STYLE[judgement.verdict]),
         f": {launch.spec.model.name}, {launch.backend}, {launch.platform}, {layout}, {devices}{nodes}",
