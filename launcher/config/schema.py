@@ -42,15 +42,14 @@ KEYS = dict(_walk(RunSpec, ""))
 
 
 def split_role(key: str) -> tuple[str, str]:
-    """ "roles.decode." and "parallel.tp", for a key that a role sets for itself. Any other has no prefix."""
+    """The prefix of a key that a role sets for itself, such as roles.decode., and the rest."""
     own = ROLE_PREFIX.sub("", key)
     return key.removesuffix(own), own
 
 
 def kind_of(key: str) -> Any:
     """The type of a dotted key. Below an open map, such as `env`, it is that of the map's values."""
-    prefix, own = split_role(key)
-    parts = own.split(".")
+    parts = split_role(key)[1].split(".")
     if parts[0] == "stages" and len(parts) > 1:
         parts[1] = "*"
     if (pattern := ".".join(parts)) in KEYS:
@@ -63,12 +62,12 @@ def kind_of(key: str) -> Any:
         raise UsageError('unknown key prompt. Give prompts with --prompt "TEXT".')
     stage = key.split(".")[1] if pattern.startswith("stages.*") else "NAME"
     known = [name.replace("*", stage) for name in KEYS]
-    if prefix or (key.startswith((f"roles.{PREFILL}.", f"roles.{DECODE}.")) and len(parts) > 2):
-        role = ".".join(key.split(".")[:2])
+    leaf = key
+    if role := re.match(rf"roles\.({PREFILL}|{DECODE})\.", key):
         known = [
-            f"{role}.{name}" for name in ("replicas", *KEYS) if name.startswith(("replicas", *ROLE_GROUPS))
+            role[0] + name for name in ("replicas", *KEYS) if name.startswith(("replicas", *ROLE_GROUPS))
         ]
-    leaf = key.rpartition(".")[2] if key.startswith("roles.") else key
+        leaf = parts[-1]
     same_leaf = [name for name in known if name.rpartition(".")[2] == leaf.lower() and "layout" not in name]
     hint = f"Did you mean {same_leaf[0]}?" if same_leaf else nearest(key, known)
     raise UsageError(f"unknown key {key}. {hint}")

@@ -15,8 +15,10 @@ from launcher.judge.roles import role_specs, with_roles
 def resolve_routed(case: Case, mode: Mode) -> Launch:
     spec = replace(case.spec, parallel=replace(case.spec.parallel, auto=False))
     whole = replace_field(resolve(spec, mode, secrets=case.secrets), typed=case.typed, varied=case.varied)
-    # The backend's defaults are each role's to announce.
-    whole = replace_field(whole, decisions=whole.decisions[: case.spec.backend is None])
+    # Each role gets the backend's defaults by itself, and announces them.
+    env = {name: value for name, value in whole.spec.env.items() if name in spec.env}
+    decisions = whole.decisions[: spec.backend is None]
+    whole = replace_field(whole, spec=replace(whole.spec, env=env), decisions=decisions)
     specs = role_specs(replace(case.spec, backend=whole.spec.backend))
     chosen = {
         name: resolve_auto(replace_field(case, spec=_on_its_share(whole, one, specs)), mode)

@@ -87,7 +87,7 @@ def pair_connector(launch: Launch) -> Iterator[Report]:
 
     The router asks prefill first, and passes its answer to decode. Other connectors may expect another order.
     """
-    if len(launch.roles) < 2:
+    if len(launch.roles) < 2 or not all(section(role, FLAG) for role in launch.roles.values()):
         return
     usual, names = MOONCAKE if launch.platform is NPU else NIXL, [*map(connector, launch.roles.values())]
     undone = for_roles(launch.spec, {f"engine.args.{FLAG}.kv_connector": None}, *launch.roles)
