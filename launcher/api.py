@@ -166,6 +166,7 @@ def rerun(
     output: Place | None = None,
     stop: StopRequest | None = None,
     observer: Observer | None = None,
+    detach: bool = False,
 ) -> Run | SweepResult:
     """Repeat a run in a new folder, or do what is left of a sweep in its own."""
     from launcher.runs.records import SWEEP_RECORD
@@ -174,8 +175,10 @@ def rerun(
     place, stop, observer = Path(folder).resolve(), stop or StopRequest(), observer or Observer()
     mode: Mode = "dry-run" if dry_run else "run"
     if (place / SWEEP_RECORD).is_file():
+        if detach:
+            raise UsageError("--detach is for a server that stays up, and this is a sweep's folder")
         return finish(place, mode, stop, observer)
-    return repeat(place, mode, Path(output) if output else None, stop, observer)
+    return repeat(place, mode, Path(output) if output else None, stop, observer, detach)
 
 
 @one_call()

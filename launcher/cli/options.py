@@ -25,6 +25,7 @@ Json = Annotated[
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="CODE", help="Overrule a rule. Repeatable, and recorded.")
 ]
+Detach = Annotated[bool, typer.Option("--detach", help="Return once the server is ready, and leave it up.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Let warnings refuse too.")]
 Deep = Annotated[
     bool,

@@ -32,10 +32,16 @@ def _row(run: dict[str, Any]) -> tuple[object, ...]:
         Path(model["path"]).name if model["name"] == "hf" and model["path"] else model["name"],
         run["layout"],
         _devices(run),
-        run["url"] or "-",
+        run["url"] or _address_to_come(run),
         _age(run["age_seconds"]),
         state if run["host"] == this_host() else f"{state}, from {run['host']}",
     )
+
+
+def _address_to_come(run: dict[str, Any]) -> str:
+    server, spec = run["plan"]["server"], run["spec"]
+    is_known = server and spec["scheduler"] == "local" and not spec["cluster"]["rank"]
+    return f"{server['host']}:{server['port']}" if is_known else "-"
 
 
 def _devices(run: dict[str, Any]) -> str:

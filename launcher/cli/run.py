@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from launcher import api
-from launcher.cli.options import ConfigDir, Deep, Ignore, Json, ModelConfig, Output, Overrides, Strict
+from launcher.cli.options import ConfigDir, Deep, Detach, Ignore, Json, ModelConfig, Output, Overrides, Strict
 from launcher.cli.results import report
 from launcher.cli.show.console import out
 from launcher.cli.show.progress import Terminal
@@ -33,9 +33,7 @@ def command(
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Run the layout on a miniature model.")
     ] = False,
-    detach: Annotated[
-        bool, typer.Option("--detach", help="Return once the server is ready, and leave it up.")
-    ] = False,
+    detach: Detach = False,
     prompt: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A prompt. Repeatable.")] = None,
     prompt_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Prompts, one a line.")] = None,
     negative_prompt: Annotated[

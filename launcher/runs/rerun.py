@@ -23,12 +23,15 @@ from launcher.runs.records import (
 )
 from launcher.runs.run import Record, Run, SweepResult, planned, planned_sweep
 from launcher.runs.runner import start_run
+from launcher.runs.services.detach import require_detachable, start_services
 from launcher.runs.signals import StopRequest
 from launcher.runs.sweep.conduct import conduct
 from launcher.runs.sweep.folder import case_of, read_points
 
 
-def repeat(folder: Path, mode: Mode, output: Path | None, stop: StopRequest, observer: Observer) -> Run:
+def repeat(
+    folder: Path, mode: Mode, output: Path | None, stop: StopRequest, observer: Observer, detach: bool
+) -> Run:
     if not (folder / RUN_RECORD).is_file():
         raise UsageError(f"{folder} has no {RUN_RECORD} or {SWEEP_RECORD}. `launch runs` lists the folders.")
     record = read_run(folder)
@@ -40,7 +43,12 @@ def repeat(folder: Path, mode: Mode, output: Path | None, stop: StopRequest, obs
     policy = policy_of(record["policy"], mode)
     run = planned(judge(case_of(record), policy))
     _say_differences(record, run, observer)
+    if detach:
+        require_detachable(run)
     if mode != "run" or run.status == "refused":
+        return run
+    if detach:
+        start_services([run], policy, output or parent_of(folder), stop, observer)
         return run
     return start_run(run, policy, output or parent_of(folder), stop, observer)
 

@@ -15,6 +15,7 @@ from launcher.facts.services import SERVICE_FILE, Service, is_owned, read_servic
 from launcher.runs.records import RUN_RECORD, SWEEP_RECORD, mark_interrupted
 from launcher.runs.services.index import entries, glance, handle_of, named, retire
 from launcher.runs.services.listing import STOP_FILE
+from launcher.schedulers import LOG_FILE
 from launcher.schedulers.dispatch import handle_in, scheduler_named
 
 MOST_ASKED_AT_ONCE = 8
@@ -70,9 +71,10 @@ def find(word: str) -> Found:
 
 def _in_folder(folder: Path) -> Found | None:
     if service := read_service(folder / SERVICE_FILE):
-        # A copy of a run folder is not the run.
-        copied = service.folder != str(folder) and Path(service.folder, SERVICE_FILE).is_file()
-        return Found(Path(service.folder), service) if copied else Found(folder, service)
+        return Found(folder, service)
+    if (folder / LOG_FILE).is_symlink() and (folder.parent / SWEEP_RECORD).is_file():
+        shared = (folder / LOG_FILE).resolve().parent  # the point that started their engine
+        return Found(shared, read_service(shared / SERVICE_FILE))
     if (folder / RUN_RECORD).is_file() or (folder / SWEEP_RECORD).is_file():
         return Found(folder, None)
     deleted = (service for _, service in entries() + entries("ended/*.json") if service.folder == str(folder))
@@ -96,8 +98,7 @@ def stop_run(found: Found) -> bool:
     """Stop it and wait for that. Gives whether it was still up."""
     folder, service = found
     if (folder / SWEEP_RECORD).is_file():
-        points = filter(None, map(_in_folder, sorted(folder.glob("*/"))))
-        return any([stop_run(point) for point in points if is_up(point)])  # noqa: C419 - each must be stopped
+        return _stop_sweep(folder)
     was_up = is_up(found)
     if service and service.is_followed:
         _end_supervisor(found, service)  # first, or it would take the engine's end for a crash
@@ -111,6 +112,20 @@ def stop_run(found: Found) -> bool:
         if service and listed.since == service.since:
             retire(path, replace(listed, owner=None, outlives=False))
     return was_up
+
+
+def _stop_sweep(folder: Path) -> bool:
+    """Stopping a point that a launcher follows ends its sweep. That may be between two points just now."""
+    deadline, was_up = time.monotonic() + SPARE_SECONDS, is_owned(folder)
+    while True:
+        for point in filter(None, map(_in_folder, sorted(folder.glob("[0-9]*/")))):
+            if is_up(point):
+                was_up |= stop_run(point)
+        if not is_owned(folder):
+            return was_up
+        if time.monotonic() > deadline:
+            raise RunError("its launcher has not ended")
+        time.sleep(0.2)
 
 
 def _end_supervisor(found: Found, service: Service) -> None:
@@ -137,8 +152,8 @@ def _end_supervisor(found: Found, service: Service) -> None:
         send(signal.SIGTERM)
         send(signal.SIGCONT)  # it may be suspended, as by Ctrl-Z
     else:
-        beside_entry = (path.with_suffix(STOP_FILE) for path, _ in entries(f"{service.name}.json"))
-        place = found.folder / STOP_FILE if found.folder.is_dir() else next(beside_entry)
+        listed = (path for path, one in entries(f"{service.name}.json") if one.since == service.since)
+        place = next((path.with_suffix(STOP_FILE) for path in listed), found.folder / STOP_FILE)
         place.write_text(str(service.since), "ascii")
     if not has_ended(service.grace + SPARE_SECONDS) and service.stop_by == "signal":
         send(signal.SIGKILL)

@@ -27,13 +27,16 @@ SUPERVISOR = f"{__package__}.supervisor"
 
 
 def planned_services(cases: Iterable[Case], policy: Policy, several: bool) -> list[Run]:
-    """Raises UsageError for what cannot be detached."""
     runs = list(map(planned, (judge_together if several else judge_all)(cases, policy)))
     for run in runs:
-        if run.status != "refused" and (why := _why_not(run)):
-            raise UsageError(why)
-        home_of(run.launch.backend)
+        require_detachable(run)
     return runs
+
+
+def require_detachable(run: Run) -> None:
+    if run.status != "refused" and (why := _why_not(run)):
+        raise UsageError(why)
+    home_of(run.launch.backend)
 
 
 def _why_not(run: Run) -> str | None:
@@ -58,7 +61,7 @@ class Supervised:
 
     def __init__(self, run: Run, engine: str, policy: Policy, observer: Observer) -> None:
         self.run, self.engine, self.policy, self.observer = run, engine, policy, observer
-        self.ready = self.ended = False
+        self.ready = self.ended = False  # once ended, there is no more to hear
         self.exit_status = 0
         ours, theirs = socket.socketpair()
         self.channel, self.errors = Channel(ours), tempfile.TemporaryFile(dir=run.folder)  # noqa: SIM115
@@ -92,6 +95,8 @@ class Supervised:
             case "ended", run, exit_status:
                 self.exit_status = exit_status
                 vars(self.run).update(vars(run))
+                self._end()
+            case ("left",):
                 self._end()
             case _:
                 self.errors.seek(0)
@@ -137,8 +142,8 @@ def start_services(
             _stop_all(started, stop)
         for one in started:
             one.channel.send("leave")
-        while handing_over := [one for one in started if one.run.spec.in_pod and not one.ended]:
-            _hear(handing_over)
+        while not all(one.ended for one in started):
+            _hear(started)
     for run in waiting:
         run.status = "interrupted"
     if not stop.is_set():  # a signal to the supervisor counts as one to a foreground run
@@ -156,7 +161,7 @@ def _hear(started: list[Supervised]) -> None:
 
 
 def _stop_all(started: list[Supervised], stop: StopRequest) -> None:
-    said = None
+    said = ""
     while not all(one.ended for one in started):
         if (word := "hurry" if stop.repeated else "stop") != said:
             said = word

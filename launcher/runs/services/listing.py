@@ -142,6 +142,8 @@ class Listing:
     def _look_out(self) -> None:
         while not self.closed.wait(LOOK_SECONDS):
             self.follow_folder()
+            if self.path and not os.path.exists(self.path):  # noqa: PTH110 - as after a cleaning of /tmp
+                self.update()
             places = [Path(self.service.folder, STOP_FILE), self.path and self.path.with_suffix(STOP_FILE)]
             for place in filter(None, places):
                 with suppress(OSError):

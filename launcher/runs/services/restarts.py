@@ -36,7 +36,7 @@ class Restarts:
         """A first start that fails would only fail again, and a cluster restarts its own pods."""
         return self.was_ready and self.run.spec.serve.restarts > 0 and not self.run.spec.in_pod
 
-    def after(self, problem: RunError, diagnosis: list["LogFinding"]) -> tuple[float, str]:
+    def after(self, problem: Exception, diagnosis: list["LogFinding"]) -> tuple[float, str]:
         """Keep the crash. Give the seconds to wait and what to tell the user, or raise to give up."""
         run, allowed = self.run, self.run.spec.serve.restarts
         if self.ready_at is not None and time.monotonic() - self.ready_at >= HEALTHY_SECONDS:

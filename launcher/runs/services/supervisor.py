@@ -23,14 +23,15 @@ from launcher.schedulers import LOG_FILE
 
 
 class Reporter(Observer):
-    def __init__(self, channel: Channel, stop: StopRequest) -> None:
-        self.channel, self.stop = channel, stop
-        self.sending, self.answered = threading.Lock(), threading.Event()
+    def __init__(self, channel: Channel, stop: StopRequest, hands_over: bool) -> None:
+        self.channel, self.stop, self.hands_over = channel, stop, hands_over
+        self.sending, self.answered, self.alone = threading.RLock(), threading.Event(), False
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, *message: object) -> None:
         with self.sending:
-            self.channel.send(*message)
+            if not self.alone:
+                self.channel.send(*message)
 
     def phase(self, engine: str, name: str) -> None:
         self.send("phase", name)
@@ -58,6 +59,10 @@ class Reporter(Observer):
             if word == "gone":
                 return
         self.answered.set()
+        if not self.hands_over:  # else it is about to end, and the launcher waits for that
+            with self.sending:
+                self.send("left")
+                self.alone = True
 
 
 def supervise(channel: Channel) -> None:
@@ -72,7 +77,7 @@ def supervise(channel: Channel) -> None:
     if (order := channel.receive())[0] == "gone":
         return
     _, run, policy = order
-    reporter = Reporter(channel, stop)
+    reporter = Reporter(channel, stop, hands_over=run.spec.in_pod)
     try:
         with owning(run.folder):
             Runner(
