@@ -13,7 +13,9 @@ from launcher.diagnose.doctor import examine
 
 
 def command(
-    overrides: Annotated[list[str] | None, typer.Argument(help="platform=... and engine.python=...")] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Argument(help="platform=..., engine.python=... or engine.image=...")
+    ] = None,
     python: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="An engine's interpreter. Repeatable.")
     ] = None,

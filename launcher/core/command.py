@@ -32,6 +32,8 @@ class Container(Struct, frozen=True):
     host_network: bool = False
     published: tuple[str, ...] = ()  # the values of -p
     options: tuple[str, ...] = ()  # the names of those that are not read
+    runtime: str = ""  # the program that starts it
+    volumes: tuple[str, ...] = ()  # all its mounts, as SOURCE:TARGET[:MODES]
 
     def on_machine(self, path: str) -> str | None:
         """Where a path of the container is on its machine, if it is in a mount."""

@@ -42,7 +42,7 @@ def installed_in(python: str | None = None, needed: tuple[str, ...] = (), site: 
     return _ask(python, tuple(name for name in needed if name not in probe.PACKAGES), site)
 
 
-def survey_of(python: str, modules: tuple[str, ...], site: Site = HERE) -> Survey:
+def survey_of(python: str | None, modules: tuple[str, ...], site: Site = HERE) -> Survey:
     """Everything that an interpreter holds, and where the modules lie. Too slow for a dry run."""
     return _run_script(python, Path(__file__).with_name("survey.py"), modules, Survey, site)
 
@@ -51,14 +51,15 @@ def survey_of(python: str, modules: tuple[str, ...], site: Site = HERE) -> Surve
 def _ask(python: str | None, also: tuple[str, ...], site: Site) -> Installed:
     if python in (None, sys.executable) and not site.is_far:
         return msgspec.convert(probe.probe(also), Installed)
-    return _run_script(python or "python3", Path(probe.__file__), also, Installed, site)
+    return _run_script(python, Path(probe.__file__), also, Installed, site)
 
 
 def _run_script(
-    python: str, script: Path, arguments: tuple[str, ...], answer: type[Answer], site: Site
+    python: str | None, script: Path, arguments: tuple[str, ...], answer: type[Answer], site: Site
 ) -> Answer:
     from launcher.facts.asking import NoReplyError, ask
 
+    python = python or ("python3" if site.is_far else sys.executable)
     seconds = FAR_PROBE_SECONDS if site.is_far else PROBE_SECONDS
     try:
         reply = ask(site, (python, "-c", RUN_INPUT, *arguments), seconds, script.read_text(encoding="utf-8"))

@@ -7,15 +7,19 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from launcher.core.engine_check import EngineCheck
+from launcher.core.engine_check import EngineCheck, Question
 from launcher.core.errors import UsageError
 from launcher.core.findings import Reports
 from launcher.core.launch import Launch, Mode
 from launcher.core.releases import pip_name
+from launcher.core.site import Site
 from launcher.core.spec import Parallel
+from launcher.core.versions import Installed
 from launcher.facts.deep.answers import answer_to, expect
+from launcher.facts.deep.far import site_for
+from launcher.facts.deep.worker import Interpreter
 from launcher.facts.installed import installed_in
-from launcher.facts.versions import is_release
+from launcher.facts.versions import engine_site, is_release
 from launcher.judge.case import Case, Policy
 from launcher.judge.catalogue import is_overruled, reports_of, rules_for
 from launcher.judge.guesses import other_parts
@@ -66,7 +70,7 @@ def with_engine_checks(launches: Sequence[Launch], case: Case) -> list[Launch]:
 def announce(launch: Launch, case: Case) -> None:
     """Of a launch that will be checked soon."""
     if not _why_not(real := _real(launch, case)):
-        expect(real.python, real.backend.deep_check.question(real), real.model.config)
+        expect(*_question(real), real.model.config)
 
 
 def _real(launch: Launch, case: Case) -> Launch:
@@ -121,8 +125,13 @@ def _errors(launch: Launch) -> set[str]:
     return {code for code, report in reports_of(launch) if report.severity == "error"}
 
 
+def _question(launch: Launch) -> tuple[Interpreter, Question]:
+    question = launch.backend.deep_check.question(launch)
+    return Interpreter(launch.python, Site() if launch.spec.in_pod else site_for(launch, question)), question
+
+
 def _asked(launch: Launch) -> EngineCheck:
-    answer = answer_to(launch.python, launch.backend.deep_check.question(launch), launch.model.config)
+    answer = answer_to(*_question(launch), launch.model.config)
     engines = (f"{pip_name(name)} {release}" for name, release in _installed(launch).items())
     return replace(answer, engine=" with ".join(engines))
 
@@ -132,8 +141,18 @@ def _engines(launch: Launch) -> list[str]:
     return [name for name in launch.backend.packages(launch.spec) if not name.startswith("torch")]
 
 
+def _interpreter_holds(launch: Launch) -> Installed:
+    """For a pod, the engine of this machine is asked."""
+    spec = launch.spec
+    if site := Site() if spec.in_pod else engine_site(spec, may_contact=True):
+        return installed_in(spec.engine.python, launch.backend.packages(spec), site)
+    if spec.scheduler == "slurm":
+        return Installed(problem="under Slurm, only a job can start the image")
+    return Installed(problem=f"{spec.engine.image or 'node 0'} cannot be asked: `launch doctor` says why")
+
+
 def _installed(launch: Launch) -> dict[str, str]:
-    found = installed_in(launch.spec.engine.python, launch.backend.packages(launch.spec)).packages
+    found = _interpreter_holds(launch).packages
     return {name: found[name] for name in _engines(launch) if name in found}
 
 
@@ -144,7 +163,7 @@ def _why_not(launch: Launch) -> str | None:
         return "the command does not show which model it serves"
     if launch.parallel.auto:
         return "no layout fits"
-    installed = installed_in(launch.spec.engine.python, launch.backend.packages(launch.spec))
+    installed = _interpreter_holds(launch)
     if installed.problem:
         return installed.problem
     if absent := [name for name in _engines(launch) if name not in installed.packages]:

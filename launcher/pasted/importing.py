@@ -7,25 +7,16 @@ from launcher.backends import backend_named
 from launcher.config.aliases import VARIABLE_OF_FLAG
 from launcher.config.edit import value_at, with_value
 from launcher.config.schema import Config, to_spec
-from launcher.core.command import ANY_VARIABLE, UNKNOWN, Command, Container, with_home
-from launcher.core.platforms import ACCELERATORS
+from launcher.core.command import ANY_VARIABLE, UNKNOWN, Command, with_home
 from launcher.core.secrets import HIDDEN, KEY_VARIABLE
 from launcher.core.spec import RunSpec
 from launcher.pasted.address import with_address
-from launcher.pasted.machine import devices_of
+from launcher.pasted.image_keys import is_carried, with_container
 from launcher.pasted.paths import Paths
 from launcher.pasted.reading import PastedLaunch, backend_of, program_of
 from launcher.pasted.slurm_keys import with_job
 
 SETTINGS_WITH_PATHS = {"engine.args": "--", "env": "", "deploy": "deploy."}
-RUNTIME_VARIABLES = ("NVIDIA_VISIBLE_DEVICES", "ASCEND_VISIBLE_DEVICES")
-# Where an image keeps what it downloads, unless a variable says otherwise.
-CACHES = {
-    "HF_HOME": "~/.cache/huggingface",
-    "HF_HUB_CACHE": "~/.cache/huggingface/hub",
-    "MODELSCOPE_CACHE": "~/.cache/modelscope/hub",
-    "VLLM_CACHE_ROOT": "~/.cache/vllm",
-}
 READ_WRAPPERS = ("env", "exec", "command", "srun", "salloc")
 NO_EFFECT = (
     "echo",
@@ -48,8 +39,8 @@ def imported(pasted: PastedLaunch) -> tuple[RunSpec, list[str]]:
     config = _without_unknowns(pasted, notes)
     config = _with_paths(config, command, notes)
     if command.container:
-        config = _without_container(pasted, command.container, config, notes)
-    elif python := _interpreter(command):
+        config = with_container(command, command.container, config, notes)
+    if python := _interpreter(command):
         config = with_value(config, "engine.python", python)
     if command.job or command.step is not None:
         config = with_job(pasted, config, notes)
@@ -86,7 +77,7 @@ def _without_unknowns(pasted: PastedLaunch, notes: list[str]) -> Config:
 
 
 def _with_paths(config: Config, command: Command, notes: list[str]) -> Config:
-    paths = Paths(command, notes)
+    paths = Paths(command, notes, is_carried(command))
     model = value_at(config, "model.path")
     for key, prefix in SETTINGS_WITH_PATHS.items():
         if settings := value_at(config, key):
@@ -106,39 +97,10 @@ def _with_paths(config: Config, command: Command, notes: list[str]) -> Config:
     return config
 
 
-def _without_container(
-    pasted: PastedLaunch, container: Container, config: Config, notes: list[str]
-) -> Config:
-    env = {name: value for name, value in (config.get("env") or {}).items() if name not in RUNTIME_VARIABLES}
-    for platform in ACCELERATORS:
-        variable = platform.visible_variable
-        devices = devices_of(pasted.command, platform.name, env.get(variable))
-        if devices == (UNKNOWN,):
-            env.pop(variable, None)
-            notes.append(f"the devices are not known, so choose them with +env.{variable}=IDS")
-        elif devices is not None:
-            env[variable] = ",".join(devices)
-    for variable, inside in CACHES.items():
-        outside = container.on_machine(inside)
-        if outside and UNKNOWN not in outside and outside != with_home(inside):
-            env |= (
-                {}
-                if variable in env or (variable == "HF_HUB_CACHE" and "HF_HOME" in env)
-                else {variable: outside}
-            )
-    image = "" if UNKNOWN in container.image else f" of {container.image}"
-    notes.append(
-        f"the container{image} is not carried, nor its mounts"
-        + "".join(f", {option}" for option in container.options)
-        + ". The engine runs under engine.python, with the machine's own paths, ports and devices"
-    )
-    if "--privileged" in container.options:
-        notes.append("a privileged container sees every device, whichever it lists, and so does this launch")
-    return config | {"env": env}
-
-
 def _interpreter(command: Command) -> str | None:
     """The one beside a program that is named by its path, or that of an activated virtual environment."""
+    if command.container and not (is_carried(command) and command.argv[0].startswith("/")):
+        return None
     program = with_home(command.argv[0])
     activated = [
         words[1] for words in command.setup if words[0] == "source" and words[1].endswith("/bin/activate")

@@ -7,11 +7,13 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from launcher.config.edit import merged, value_at, with_value
-from launcher.config.paths import NAMED_ADAPTERS, NO_PATH, PLAINLY_RELATIVE, READS, SEARCH_PATHS, WRITES
+from launcher.config.paths import PLAINLY_RELATIVE
 from launcher.config.schema import Config
-from launcher.core.command import UNKNOWN, Command, with_home
+from launcher.core.command import UNKNOWN, Command, Container, with_home
 from launcher.core.secrets import HIDDEN, is_secret
 from launcher.facts.folders import exists
+from launcher.facts.mounts import is_under
+from launcher.facts.named_paths import NAMED_ADAPTERS, NO_PATH, READS, SEARCH_PATHS, WRITES
 
 # A path, alone or inside a list, an assignment, JSON or a file: URL.
 ROOTED = re.compile(r"""(?:^|(?<=[\s"'=,\[])|(?<=file://)|(?<=:)(?!//))(?:~|\.\.?)?/[^\s"',:;\]}]*""")
@@ -34,12 +36,19 @@ def with_readable_model(config: Config, command: Command) -> Config:
     return config
 
 
+def _inside(container: Container, outside: str) -> str:
+    over = [(source, target) for target, source in container.mounts.items() if is_under(outside, source)]
+    source, target = max(over, key=lambda mount: len(mount[0]), default=("", ""))
+    return target + outside.removeprefix(source)
+
+
 @dataclass
 class Paths:
     """Rewrites the paths in a command's settings, and notes those that lead nowhere."""
 
     command: Command
     notes: list[str] = field(default_factory=list)
+    keeps_container: bool = False
 
     def within(self, name: str, value: Any, key: str = "") -> Any:
         """`name` is that of the flag, field or variable, and `key` that of the whole setting."""
@@ -77,6 +86,8 @@ class Paths:
 
     def _outside(self, path: str, key: str) -> str:
         container = self.command.container
+        if container and self.keeps_container and path.startswith(("/", "~")):
+            return re.sub(r"^~(?=/|$)", "/root", path)
         if path.startswith(("/", "~")):
             outside = container.on_machine(path) if container else with_home(path)
         else:
@@ -86,7 +97,7 @@ class Paths:
                 self.notes.append(
                     f"{key} names {outside}, which the script writes. Write it before you launch"
                 )
-            return outside
+            return _inside(container, outside) if container and self.keeps_container else outside
         if not SYSTEM.match(path):
             where = (
                 "the container, and no mount shows where it is outside"

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from launcher.facts.containers import Runtime
 
 T = TypeVar("T")
+CONTAINERS = "containers"  # `launch doctor` reports this topic too
 OWN_RUNTIMES = ("local", "ssh")
 
-rule = Topic(topic="containers", kind="own", whole=True, schedulers=OWN_RUNTIMES)
+rule = Topic(topic=CONTAINERS, kind="own", whole=True, schedulers=OWN_RUNTIMES)
 
 
 class Use(NamedTuple):

@@ -102,14 +102,61 @@ def test_unknown_devices_get_a_note(start):
     assert not spec.env and "CUDA_VISIBLE_DEVICES" in notes
 
 
-def test_container_paths_go_through_the_mounts():
-    spec, notes = carried(
-        "docker run -v /srv/m:/models:ro -v ./x:/models/extra -v vol:/cache -w /models "
-        "--mount type=bind,src=/srv/hf,dst=/root/.cache/huggingface "
-        f"-e PYTHONPATH=/models/code:/opt/lib -e VLLM_CACHE_ROOT=/cache {IMAGE} /models/llama "
-        """--speculative-config '{"model": "/models/draft"}' --chat-template=./t.jinja --root-path /models """
-        """--lora-modules a=/models/extra/a '{"name": "b", "path": "/models/b"}' --tokenizer /models2/t"""
+MOUNTED = (
+    "docker run -v /srv/m:/models:ro -v ./x:/models/extra -v vol:/cache -w /models "
+    "--mount type=bind,src=/srv/hf,dst=/root/.cache/huggingface "
+    f"-e PYTHONPATH=/models/code:/opt/lib -e VLLM_CACHE_ROOT=/cache {IMAGE} /models/llama "
+    """--speculative-config '{"model": "/models/draft"}' --chat-template=./t.jinja --root-path /models """
+    """--lora-modules a=/models/extra/a '{"name": "b", "path": "/models/b"}' --tokenizer /models2/t"""
+)
+
+
+@pytest.mark.parametrize("runtime", ["docker", "podman"])
+def test_a_container_keeps_its_image_mounts_and_paths(runtime):
+    spec, notes = carried(MOUNTED.replace("docker", runtime))
+    assert (spec.engine.image, spec.container.runtime) == (IMAGE, runtime)
+    mounts = (
+        "/srv/m:/models:ro",
+        "/scripts/x:/models/extra",
+        "vol:/cache",
+        "/srv/hf:/root/.cache/huggingface",
     )
+    assert spec.container.mounts == mounts
+    assert (spec.model.path, spec.engine.args["chat-template"]) == ("/models/llama", "/models/t.jinja")
+    assert spec.env == {"PYTHONPATH": "/models/code:/opt/lib", "VLLM_CACHE_ROOT": "/cache"}
+    assert "not carried" not in notes and "served-model-name" not in spec.engine.args
+
+
+def test_an_imported_container_passes_a_dry_run_with_its_devices_and_mounts():
+    script = (
+        f"docker run --gpus '\"device=2,3\"' --mount src=/srv/m,dst=/m,readonly {IMAGE} /m/Qwen3-8B -tp 2"
+    )
+    judgement = dry(overrides_of(carried(script)[0]))
+    assert not codes(judgement)
+    (process,) = plan_launch(judgement.launch).processes
+    assert {'"device=2,3"', "--volume=/srv/m:/m:ro", IMAGE, "/m/Qwen3-8B"} <= set(process.command)
+    assert process.env["CUDA_VISIBLE_DEVICES"] == "0,1"
+
+
+def test_what_is_not_known_of_a_container_is_left_out_with_a_note():
+    spec, notes = carried(
+        f"docker run --privileged -v $WEIGHTS:/m -v /a:/a {ASCEND} /opt/v/bin/vllm serve /m"
+    )
+    assert (spec.container.mounts, spec.container.options) == (("/a:/a",), ("--privileged",))
+    assert spec.engine.python == "/opt/v/bin/python" and ":/m to container.mounts" in notes
+    assert carried("docker run $IMAGE vllm serve m")[0].engine.image is None
+
+
+def test_apptainer_is_carried_only_under_slurm():
+    line = "apptainer exec --nv -B /srv/m:/m vllm.sif vllm serve /m/x"
+    spec, _ = carried(f"#!/bin/bash\n#SBATCH --gres=gpu:1\n{line}")
+    assert (spec.engine.image, spec.container.mounts) == ("/scripts/vllm.sif", ("/srv/m:/m",))
+    spec, _ = carried(line)
+    assert (spec.engine.image, spec.model.path) == (None, "/srv/m/x")
+
+
+def test_the_paths_of_a_container_that_is_not_carried_go_through_the_mounts():
+    spec, notes = carried(f"#!/bin/bash\n#SBATCH --gres=gpu:1\n{MOUNTED}")
     args = spec.engine.args
     assert (spec.model.path, args["served-model-name"]) == ("/srv/m/llama", ["/models/llama"])
     assert (args["speculative-config"], args["chat-template"]) == (
@@ -124,17 +171,18 @@ def test_container_paths_go_through_the_mounts():
     )
 
 
-def test_a_path_that_exists_here_is_mapped_once(tmp_path):
+def test_a_path_that_exists_here_stays_the_containers(tmp_path):
     (tmp_path / "m").mkdir()
     script = f"docker run -v {tmp_path}:/in -v /other:{tmp_path} {IMAGE} /in/m --served-model-name /in/m"
     spec, _ = carried(script)
-    assert (spec.model.path, spec.engine.args["served-model-name"]) == (str(tmp_path / "m"), ["/in/m"])
+    assert (spec.model.path, spec.engine.args["served-model-name"]) == ("/in/m", ["/in/m"])
 
 
 @pytest.mark.parametrize("home", ["~", "$HOME", '"${HOME}"'])
 def test_a_mount_of_the_home_folder(home):
     spec, _ = carried(f"docker run -v {home}/m:/m -v {home}/.cache:/root/.cache {IMAGE} /m/x")
-    assert (spec.model.path, spec.env) == (str(Path.home() / "m/x"), {})
+    assert spec.container.mounts == (f"{Path.home()}/m:/m", f"{Path.home()}/.cache:/root/.cache")
+    assert (spec.model.path, spec.env) == ("/m/x", {})
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ MOST_LINKS = 1000  # each may take a mount
 Want = Literal["test", "links", "make"]  # "make" creates the folder, and lists its links too
 # Two levels reach a pipeline's weights, and each model in the hub's cache.
 LOOK = rf"""
+PATH=$PATH:/usr/bin:/bin
 printf '\0'
 while [ $# != 0 ]; do
   want=$1 path=$2; shift 2

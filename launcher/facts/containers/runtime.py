@@ -25,7 +25,7 @@ BAD_NAME = re.compile(r"invalid reference|must be lowercase", re.I)
 INSPECT = r"""
 image=$1; shift
 names='^(HOME=|XDG_CACHE|HF_|HUGGING|TRANSFORMERS_|MODELSCOPE_|VLLM_(CACHE|USE_MODELSCOPE)|[a-z]*_proxy)'
-printf '\0%s\0' "$(env | grep -iE "$names")"
+printf '\0%s\0' "$(PATH=$PATH:/usr/bin:/bin; env | grep -iE "$names")"
 for runtime; do
   command -v "$runtime" >/dev/null || continue
   said=$("$runtime" image inspect --format '{{.Id}}' "$image" 2>&1); status=$?

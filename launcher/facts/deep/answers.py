@@ -14,7 +14,7 @@ from launcher.core.engine_check import EngineCheck, Question
 from launcher.core.files import write_atomically
 from launcher.core.secrets import child_env, is_secret, scrub
 from launcher.core.tables import WORKERS
-from launcher.facts.deep.worker import NoAnswerError, keeping_workers, located
+from launcher.facts.deep.worker import Interpreter, NoAnswerError, keeping_workers, located
 
 # Of the caller's own variables, those that an engine may read.
 ENGINE_VARIABLES = re.compile(r"(VLLM|HF|TRANSFORMERS|DIFFUSERS|PYTHON|(PY)?TORCH|CUDA|ASCEND|[NH]CCL|LD)")
@@ -27,35 +27,37 @@ class Kept(msgspec.Struct):
     stamps: list[str]
 
 
-def answer_to(python: str, question: Question, model_config: object = None) -> EngineCheck:
+def answer_to(interpreter: Interpreter, question: Question, model_config: object = None) -> EngineCheck:
     """`model_config` stands for a model that the engine fetches by its name."""
-    file = _file(python, question, model_config)
+    file = _file(interpreter, question, model_config)
     try:
         with keeping_workers() as workers:
-            workers.expected = [one for one in workers.expected if one != (python, question)]
-            if kept := _kept(file):
+            workers.expected = [one for one in workers.expected if one != (interpreter, question)]
+            if kept := _kept(file) or workers.from_afar.get(file):
                 return kept
-            answer = workers.put(python, question)
+            answer = workers.put(interpreter, question)
     except (NoAnswerError, OSError) as problem:
         return EngineCheck(status="inconclusive", note=scrub(str(problem)))
     said = {name: scrub(getattr(answer, name)) for name in ("message", "note")}
     answer = replace(answer, left_out=tuple(map(scrub, answer.left_out)), **said)
-    if answer.reads:  # the worker gives none for what may pass by itself, such as a hub that was away
+    if interpreter.site.is_far:
+        workers.from_afar[file] = answer
+    elif answer.reads:  # the worker gives none for what may pass by itself, such as a hub that was away
         with suppress(OSError):
             _keep(file, Kept(answer, [_stamp(path) for path in answer.reads]))
     return answer
 
 
-def expect(python: str, question: Question, model_config: object = None) -> None:
+def expect(interpreter: Interpreter, question: Question, model_config: object = None) -> None:
     """Say that it will soon be asked, so that the worker can try several at once."""
-    if not _kept(_file(python, question, model_config)):
+    if not _kept(_file(interpreter, question, model_config)):
         with keeping_workers() as workers:
-            workers.expected.append((python, question))
+            workers.expected.append((interpreter, question))
 
 
-def _file(python: str, question: Question, model_config: object) -> Path:
+def _file(interpreter: Interpreter, question: Question, model_config: object) -> Path:
     caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(caches, "launch", "deep", f"{_key(python, question, model_config)}.json")
+    return Path(caches, "launch", "deep", f"{_key(interpreter, question, model_config)}.json")
 
 
 def _kept(file: Path) -> EngineCheck | None:
@@ -74,7 +76,7 @@ def _keep(file: Path, kept: Kept) -> None:
             old.unlink()
 
 
-def _key(python: str, question: Question, model_config: object) -> str:
+def _key(interpreter: Interpreter, question: Question, model_config: object) -> str:
     env = {
         name: "" if is_secret(name, value) else value
         for name, value in child_env(question.env).items()
@@ -84,7 +86,8 @@ def _key(python: str, question: Question, model_config: object) -> str:
     parts = {part for word in question.words for part in (word, *re.split(r'[="]', word)) if part}
     named = {part: stamp for part in parts if (stamp := _contents(str(Path(question.folder, part))))}
     asked = replace(question, env=env, folder="")
-    everything = (located(python), asked, named, model_config, _contents(str(WORKERS)))
+    python, site = interpreter
+    everything = (located(python), site, asked, named, model_config, _contents(str(WORKERS)))
     return hashlib.sha256(msgspec.json.encode(everything, order="sorted")).hexdigest()
 
 

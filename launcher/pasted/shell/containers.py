@@ -4,8 +4,9 @@ import os
 import re
 from dataclasses import replace
 
-from launcher.core.command import Container
+from launcher.core.command import UNKNOWN, Container
 from launcher.facts.images import IMAGE, releases_in
+from launcher.facts.mounts import MODES, Mount
 from launcher.pasted.shell.devices import devices_given
 from launcher.pasted.shell.options import Options, all_but, only, split_options, values
 from launcher.pasted.shell.state import GAP, Call, Files, Place, Value, shown, unknown
@@ -57,7 +58,7 @@ class Containers:
             )
             inside = Call(argv, started.env | env, started.place.noting(*call.place.notes))
         else:
-            inside = _started(target, argv, options, env, call.place)
+            inside = _started(target, argv, options, env, call.place, program(call.argv))
         if None in env_files:
             why = "the container's --env-file was not found, so its variables are unknown"
             inside = replace(inside, place=inside.place.with_unread_env(why))
@@ -89,14 +90,19 @@ def follow_install(argv: list[str], versions: dict[str, str]) -> None:
             versions.pop(package, None)
 
 
-def _started(image: str, argv: list[str], options: Options, env: dict[str, Value], host: Place) -> Call:
+def _started(
+    image: str, argv: list[str], options: Options, env: dict[str, Value], host: Place, runtime: str
+) -> Call:
+    volumes = _volumes(options, host)
     container = Container(
         shown(image),
-        _mounts(options, host),
+        _mounts(volumes),
         devices_given(options, env),
         host_network=values(options, "--net", "--network")[-1:] == ["host"],
         published=tuple(map(shown, values(options, "-p", "--publish"))),
         options=tuple(dict.fromkeys(shown(name) for name, _ in options if not UNDERSTOOD(name))),
+        runtime=runtime,
+        volumes=tuple(map(str, volumes)),
     )
     place = replace(host, container=container, versions=releases_in(image), moved=False, setup=())
     known = IMAGE.search(image)
@@ -121,20 +127,27 @@ def _serving(argv: list[str]) -> list[str]:
     return ["vllm", "serve", *argv]
 
 
-def _mounts(options: Options, host: Place) -> dict[str, str]:
-    """A named volume is nowhere that a path could name."""
-    pairs = [volume.split(":")[:2] for volume in values(options, "-v", "--volume") if ":" in volume]
+def _volumes(options: Options, host: Place) -> list[Mount]:
+    found = [[*volume.split(":"), ""][:3] for volume in values(options, "-v", "--volume") if ":" in volume]
     for mount in values(options, "--mount"):
         source = re.search(r"(?:^|,)(?:source|src)=([^,]+)", mount)
         target = re.search(r"(?:^|,)(?:target|dst|destination)=([^,]+)", mount)
-        pairs += [[source[1], target[1]]] if source and target else []
-    mounts = {
-        shown(inside.rstrip("/")): shown(
-            os.path.normpath(host.on_host(outside)) if re.match(r"[/.~]|\w.*/", outside) else GAP
+        read_only = re.search(r"(?:^|,)(?:readonly|ro)(?:=(?:true|1))?(?:,|$)", mount)
+        found += [[source[1], target[1], "ro" if read_only else ""]] if source and target else []
+    return [
+        Mount(
+            shown(os.path.normpath(host.on_host(outside)) if re.match(r"[/.~]|\w.*/", outside) else outside),
+            shown(inside.rstrip("/")),
+            tuple(mode for mode in modes.split(",") if mode in MODES),
         )
-        for outside, inside in pairs
+        for outside, inside, modes in found
         if inside.strip("/")
-    }
+    ]
+
+
+def _mounts(volumes: list[Mount]) -> dict[str, str]:
+    """A named volume is nowhere that a path could name."""
+    mounts = {one.target: one.source if re.match(r"[/.~]|\w.*/", one.source) else UNKNOWN for one in volumes}
     return dict(sorted(mounts.items(), key=lambda mount: -len(mount[0])))
 
 
@@ -148,6 +161,6 @@ def _apptainer(call: Call) -> Call | None:
     env = {} if values(options, "-e", "--cleanenv") else dict(call.env)
     env |= {name.partition("ENV_")[2]: value for name, value in call.env.items() if PASSED_IN.match(name)}
     entry = [("--entrypoint", "")] if call.argv[1] == "exec" else []
-    inside = _started(rest[0], rest[1:], [*binds, *entry, ("--network", "host")], {}, call.place)
+    inside = _started(rest[0], rest[1:], [*binds, *entry, ("--network", "host")], {}, call.place, "apptainer")
     env |= _variables(settings, [], call)
     return Call(inside.argv, env, replace(inside.place, moved=True), call.detached)

@@ -6,11 +6,11 @@ from launcher.core.launch import Launch
 from launcher.core.plan import ROUTER, Process
 from launcher.core.site import FOLDER
 from launcher.core.tables import WORKERS
+from launcher.facts.containers.devices import Devices, devices_for
 from launcher.facts.containers.files import Shared, shared_files, user_mounts
 from launcher.facts.containers.runtime import runtime_for
 from launcher.facts.containers.sites import container_site, mount_word
 from launcher.facts.mounts import Mount
-from launcher.schedulers.containers.devices import Devices, devices_for
 
 
 def contained(launch: Launch, role: str, process: Process, image: str) -> Process:
