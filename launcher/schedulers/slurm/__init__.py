@@ -14,7 +14,7 @@ from launcher.core.launch import Launch
 from launcher.core.plan import HEAD, Plan, Process
 from launcher.core.secrets import HIDDEN, KEY_FILE, KEY_VARIABLE
 from launcher.facts.mounts import mounts_of
-from launcher.facts.slurm_runtime import images_of
+from launcher.facts.slurm_runtime import images_of, runtime_of, spelt_for
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers.interface import Handle, Submission
 from launcher.schedulers.key import generates_key, kept_key
@@ -31,7 +31,6 @@ from launcher.schedulers.process.grace import drain_seconds, stop_grace
 from launcher.schedulers.slurm.nodes import FREE_PORT
 from launcher.schedulers.slurm.options import DRAIN_SIGNAL, memory_gib, sbatch_options
 from launcher.schedulers.slurm.status import STATUS_FILE, cluster_name, condition, state, url
-from launcher.schedulers.slurm.stopping import stop
 
 __all__ = ["condition", "plan", "state", "stop", "submit", "url"]
 
@@ -90,7 +89,7 @@ def _nodes_text(launch: Launch, plan: Plan) -> str:
         scheme="https" if "ssl-certfile" in spec.engine.args else "http",
         roles=to_builtins([(role.name, len(role.processes), role.server) for role in plan.roles]),
         mounted=[mount.source for mount in mounts_of(spec)],
-        images=[image for image in images_of(launch).values() if image.startswith("/")],
+        images=[spelt_for(runtime_of(launch), image) for image in images_of(launch).values()],
         ports=plan.ports,
         moved=to_builtins(_with_another_block(launch)) if plan.ports and not spec.router.first_port else (),
     )
@@ -119,6 +118,12 @@ def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
         return Submission(Handle("slurm", number, cluster), notice=notice)
     job = SlurmJob(plan, launch.secrets, folder, stop_grace(launch))
     return Submission(Handle("slurm", job.id, cluster), job)
+
+
+def stop(handle: Handle, folder: Path) -> None:
+    from launcher.schedulers.slurm import stopping
+
+    stopping.stop(handle, folder)
 
 
 def submitted_text(launch: Launch, plan: Plan, folder: Path, job: str) -> str:

@@ -15,7 +15,7 @@ from launcher.core.errors import RunError
 from launcher.core.secrets import KEY_VARIABLE
 from launcher.schedulers.key import keep_key, kept_key
 from launcher.schedulers.node import address_toward, is_loopback
-from launcher.schedulers.process.relay import announce, write
+from launcher.schedulers.process.relay import announce
 from launcher.schedulers.slurm.block import agree
 from launcher.schedulers.slurm.nodes import Nodes, read_nodes
 from launcher.schedulers.slurm.runtimes import fetch, on_this_node, to_fetch
@@ -85,7 +85,7 @@ def run(folder: Path, nodes: Nodes) -> int:
     status = Status(
         folder=str(folder), container=on_this_node(nodes.processes[0].site, nodes, folder).container
     )
-    for image, process in to_fetch(nodes.processes).items():
+    for image, process in to_fetch(nodes).items():
         write_status(folder, replace(status, fetching=image))
         fetch(image, process, nodes, folder)
     head = nodes.head or head_address()
@@ -110,7 +110,6 @@ def main(folder: Path) -> int:
         code = run(folder, nodes)
     except (RunError, OSError) as problem:
         announce("failed", reason=str(problem))
-        write(f"launch: error: {problem}\n")
         code = 1
     if nodes.serves and not code:  # its tasks end with 0 only when they were asked to drain
         signals.append(signal.SIGTERM)

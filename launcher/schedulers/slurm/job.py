@@ -34,7 +34,10 @@ from launcher.schedulers.slurm.stopping import cancel, state_after
 
 SUBMIT = 'trap "" PIPE; job=$("$@") || exit; echo "${job%%;*}"'
 # The launcher holds this shell's input, so the job is stopped even when the launcher gets SIGKILL.
-HOLD = '; job=${{job%%;*}}; read -r _; cd /; {python} -m launcher.schedulers.slurm.stopping "$job" {folder}'
+HOLD = (
+    "; job=${{job%%;*}}; read -r _; cd /; "
+    '{python} -m launcher.schedulers.slurm.stopping "$job" {folder} || scancel --quiet "$job"'
+)
 # The job inherits the submitter's variables, but these describe the submitter's machine.
 OF_THIS_MACHINE = re.compile(
     r"(CUDA|NVIDIA|ASCEND|ASCEND_RT)_VISIBLE_DEVICES|(OMP|MKL|OPENBLAS)_NUM_THREADS|OMP_PLACES"

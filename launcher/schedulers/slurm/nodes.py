@@ -27,7 +27,7 @@ class Nodes(msgspec.Struct, frozen=True):
     scheme: str = "http"
     roles: tuple[tuple[str, int, Server | None], ...] = ()  # each with the number of its processes
     mounted: tuple[str, ...] = ()  # the sources in container.mounts
-    images: tuple[str, ...] = ()  # those that are files
+    images: tuple[str, ...] = ()  # as the runtime spells them
     ports: tuple[int, ...] = ()  # the block of the engines behind a router
     moved: tuple[Process, ...] = ()  # the processes with another block, where the job may choose it
 

@@ -75,7 +75,7 @@ def on_this_node(site: Site, nodes: Nodes, folder: Path) -> Site:
         return [run if one.source == FOLDER else one for one in mounts if one.source not in absent]
 
     first, *rest = site.container
-    for image in nodes.images:
+    for image in (one for one in nodes.images if one.startswith("/")):
         if {image, PYXIS_IMAGE + image} & {*rest} and not os.access(image, os.F_OK):
             raise RunError(f"{name} has no image {image}")
     program = apptainer_program() if first == APPTAINER else first
@@ -92,10 +92,11 @@ def fetch(image: str, process: Process, nodes: Nodes, folder: Path) -> None:
         raise RunError(f"Apptainer could not run {process.argv[0]} in {image} (exit status {status})")
 
 
-def to_fetch(processes: Iterable[Process]) -> dict[str, Process]:
-    """A process for each of Apptainer's images that lie in a registry."""
-    contained = (one for one in processes if one.site.container[:1] == (APPTAINER,))
-    return {word: one for one in contained for word in one.site.container if "://" in word and word[0] != "-"}
+def to_fetch(nodes: Nodes) -> dict[str, Process]:
+    """A process for each of Apptainer's images that is not a file."""
+    contained = [one for one in nodes.processes if one.site.container[:1] == (APPTAINER,)]
+    named = (image for image in nodes.images if not image.startswith("/"))
+    return {image: one for image in named for one in contained if image in one.site.container}
 
 
 def from_outside(container: tuple[str, ...], job: str) -> Site:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from launcher.core.errors import RunError
 from launcher.core.platforms import PLATFORMS
-from launcher.facts.ports import free_port
+from launcher.facts.ports import free_port, port_problem
 
 DEVICE_FILES = Path("/dev")
 _held: dict[str, socket.socket] = {}
@@ -39,16 +39,7 @@ def release(prefix: str) -> None:
 def server_port(usual: int | None) -> int:
     """vLLM binds its port only after its imports, so a port that looks free may be another job's."""
     ports = chain([usual] if usual else [], iter(free_port, None))
-    return next(port for port in ports if _is_free(port) and claim(f"slurm-port-{port}"))
-
-
-def _is_free(port: int) -> bool:
-    with socket.socket() as probe:  # without SO_REUSEADDR, which would pass a vLLM that is still loading
-        try:
-            probe.bind(("", port))
-        except OSError:
-            return False
-    return True
+    return next(port for port in ports if not port_problem("0.0.0.0", port) and claim(f"slurm-port-{port}"))
 
 
 def visible_devices(platform: str, needed: int, listed: str | None) -> dict[str, str]:
