@@ -79,7 +79,7 @@ def stop_commands(claims: Iterable[Claim]) -> str:
     def command(claim: Claim) -> str:
         return f"`launch stop {shlex.quote(claim.name)}`" + f" (as {claim.user})" * (claim.user != _user())
 
-    return " or ".join(command(claim) for claim in claims if claim.folder)
+    return ", ".join(command(claim) for claim in claims if claim.folder)
 
 
 def listens(launch: Launch) -> bool:

@@ -73,9 +73,10 @@ def on_devices(launch: Launch, pool: Hardware, chosen: list[str], claims: Sequen
     if chosen != before:
         left = [one for one in before if one not in chosen]
         reasons = [
-            f"{described(claim)} holds {','.join(held)}" for claim, held in holders_of(launch, left, claims)
+            f"{described(claim)} holds device {','.join(held)}"
+            for claim, held in holders_of(launch, left, claims)
         ]
-        reason = "; ".join(reasons) or f"other programs use {','.join(left)}"
+        reason = "; ".join(reasons) or f"other programs use device {','.join(left)}"
         # The later ones stay visible, in their order, for a fix that needs more devices.
         later = pool.ids[pool.ids.index(chosen[-1]) + 1 :] if chosen[-1] in pool.ids else ()
         launch = _showing(launch, (*chosen, *later))

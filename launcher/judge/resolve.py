@@ -42,6 +42,10 @@ def resolve(
         decisions.append(f'no --prompt was given, so it uses samples such as "{spec.prompts[0]}"')
     if pasted is None:
         spec = anchored(spec)
+    if mode == "run" and spec.scheduler == "ssh":
+        from launcher.facts.hosts import at_home
+
+        spec = at_home(spec)
     here = mode == "run" and spec.is_local
     hardware = find_hardware(spec, here, real=mode == "run")
     versions = find_versions(spec, backend.packages(spec), real=mode == "run")

@@ -64,7 +64,9 @@ def shortage(launch: Launch, pool: Sequence[str], claims: Sequence[Claim]) -> Re
     return error(
         f"it needs {wanted}, with {len(free)} of the {len(pool)} visible free: "
         + "; ".join(holding(*holder) for holder in holders),
-        f"Free them with {stop}, or {advice or 'wait'}." if stop else "Start fewer servers on this machine.",
+        f"Free enough with {stop}, or {advice or 'wait'}."
+        if stop
+        else "Start fewer servers on this machine.",
         *(options if len(elsewhere) >= len(own) else []),
         *(
             layout.smaller_layouts(launch, len(free) * launch.hardware.nodes)[:4]

@@ -102,7 +102,7 @@ def test_free_devices_are_picked(judged, start, mode):
     start(f"+env.{VISIBLE}=1")
     second = judged("parallel.tp=2", mode)
     assert devices(second.launch) == ["0,2"] and not codes(second)
-    assert f"{VISIBLE}=0,2: chat (/runs/chat) holds 1" in second.launch.decisions
+    assert f"{VISIBLE}=0,2: chat (/runs/chat) holds device 1" in second.launch.decisions
 
 
 def test_a_plan_for_another_machine_is_left_alone(judged, start):
@@ -128,7 +128,7 @@ def test_a_named_device_that_is_held_is_refused(judged, start, spelling):
 
 def test_a_refusal_names_no_other_hardware_as_its_fix(judged, start):
     start("parallel.tp=4")
-    assert finding(judged(), "devices-busy").fix == "Free them with `launch stop chat`, or wait."
+    assert finding(judged(), "devices-busy").fix == "Free enough with `launch stop chat`, or wait."
 
 
 @pytest.mark.parametrize("exported", [True, False])
