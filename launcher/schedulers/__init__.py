@@ -4,3 +4,4 @@ Import nothing here: every engine waits for its guardian, which loads this packa
 """
 
 LOG_FILE = "log.txt"
+SWEEP_RECORD = "sweep.json"

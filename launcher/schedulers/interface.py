@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from launcher.core.launch import Launch
 from launcher.core.plan import Plan, Server
+from launcher.core.site import Site
 from launcher.core.spec import SchedulerName
 
 # "unknown" is for a scheduler that keeps no account: of a process that has gone, or of manifests.
@@ -23,6 +24,7 @@ class Handle(Struct, frozen=True):
     started: float = 0.0
     others: tuple[tuple[int, float], ...] = ()  # the id and start of each further process
     marks: tuple[str, ...] = ()  # in the environment of whatever those have started
+    applied: dict[str, Any] = {}  # in Kubernetes: the cluster, and what was applied there
 
 
 class Place(NamedTuple):
@@ -54,6 +56,29 @@ class Job(Protocol):
 
     def stop(self) -> None:
         """Let a server drain, end whatever is left, and wait for that. Safe to call again."""
+
+    # A job that runs in a scheduler's own way may replace the rest.
+
+    @property
+    def started_plan(self) -> Plan | None:
+        """The plan as it was started, where devices, ports or addresses were only chosen then."""
+        return None
+
+    @property
+    def site(self) -> Site | None:
+        """Where a further command can use the engine's interpreter, if not where the plan's first runs."""
+        return None
+
+    @property
+    def advice(self) -> str:
+        """How to reach its server from this machine, where the address alone does not do."""
+        return ""
+
+    def hand_over(self) -> None:
+        """The server is ready, and from now on its scheduler keeps it up."""
+
+    def leave(self) -> None:
+        """End our own helpers, and let the job go on."""
 
 
 class Submission(NamedTuple):

@@ -45,9 +45,10 @@ for number, request in enumerate(job["requests"]):
         time.sleep(600)
     time.sleep(float(os.environ.get("SECONDS_EACH", 0)))
     journal(f"request {job['parallel']['ulysses']} {request['seed']}")
-    Path(request["output"]).mkdir(exist_ok=True)
+    Path(request["output"]).mkdir(parents=True, exist_ok=True)
     wrong = fault == "wrong-ring" and job["parallel"]["ring"] > 1
-    for index in range(len(request["prompts"])):
+    follows = any(word.startswith("--node-rank=") and word != "--node-rank=0" for word in sys.argv)
+    for index in range(0 if follows else len(request["prompts"])):
         path = f"{request['output']}/{index:04d}.png"
         if fault != "no-file":
             Image.new("RGB", (16, 16), (request["seed"], 200 * wrong, index)).save(path)

@@ -5,7 +5,6 @@ import shlex
 
 from launcher.core.command import is_loopback
 from launcher.core.secrets import KEY_FILE, KEY_VARIABLE
-from launcher.facts.kubectl import kubectl_for
 from launcher.runs.run import Run
 from launcher.runs.serving.canary import Proof
 from launcher.runs.serving.client import Client
@@ -13,16 +12,13 @@ from launcher.runs.serving.probes import CHAT, COMPLETION, Probe
 from launcher.schedulers.key import generates_key
 
 
-def ready_text(client: Client, run: Run, proof: Proof, stays_up: bool) -> str:
+def ready_text(client: Client, run: Run, proof: Proof, advice: str) -> str:
     assert run.folder is not None and run.plan is not None and run.plan.server is not None
     parts, key = [f"ready at {client.url}/v1: {proof.text}"], f"${KEY_VARIABLE}"
-    if not stays_up:
+    if not run.spec.stays_up:
         return parts[0]
-    if run.spec.in_pod:
-        service, kubectl = client.place.host.partition(".")[0], kubectl_for(run.spec)
-        parts.append(
-            f"From outside the cluster: {kubectl} port-forward service/{service} {client.place.port}"
-        )
+    if advice:
+        parts.append(advice)
     if client.key and generates_key(run.launch):
         key = f"$(cat {shlex.quote(str(run.folder / KEY_FILE))})"
         parts.append(f"Its key is in {run.folder / KEY_FILE}, which only you can read.")

@@ -53,7 +53,9 @@ def _load_with_text(run: Run, client: Client, watch: Watch, seed: int) -> None:
     if client.key:
         env["OPENAI_API_KEY"] = client.key
     argv = run.launch.server.bench_argv(run.launch, client.url, client.model, seed)
-    process = Process(0, argv, revealed(env, run.launch.secrets), engine.site)
+    process = Process(
+        0, argv, revealed(env, run.launch.secrets), getattr(watch.job, "site", None) or engine.site
+    )
     job = LocalJob(process, folder, spec.timeouts.stop, wanted=[BENCH_RESULT_FILE])
     try:
         status = _wait(job, folder, watch)

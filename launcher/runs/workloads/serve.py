@@ -45,6 +45,7 @@ def _watchdogs(run: Run, server: ReadyServer) -> dict[str, Watchdog]:
 
 def _leave_it_to_the_cluster(watch: Watch) -> NoReturn:
     """Its probes watch the server and restart it. Losing the way there is no fault of the server's."""
+    watch.job.hand_over()
     while (status := watch.tick()[1]) is None:
         if watch.phase == "starting":
             watch.enter("serving")

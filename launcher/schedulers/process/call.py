@@ -10,6 +10,7 @@ from launcher.core.plan import Process
 from launcher.core.secrets import HIDDEN, USUAL_KEYS
 from launcher.core.site import FOLDER, NAME, Site
 from launcher.core.tables import WORKERS
+from launcher.schedulers import SWEEP_RECORD
 from launcher.schedulers.process.link import BOOT, Call
 
 MISSED_BEATS = 30
@@ -19,7 +20,9 @@ FAR_WORKERS = "../workers"  # from the run folder
 def call_for(
     process: Process, folder: Path, grace: float, name: str, files: Mapping[str, str], wanted: Sequence[str]
 ) -> Call:
-    site = _filled(process.site, folder.resolve(), name)
+    folder = folder.resolve()
+    # A sweep's worker writes into the folders of the other points too.
+    site = _filled(process.site, folder.parent if (folder.parent / SWEEP_RECORD).is_file() else folder, name)
     keys = [
         key for key, value in (dict.fromkeys(USUAL_KEYS, HIDDEN) | process.env).items() if value == HIDDEN
     ]
@@ -35,7 +38,7 @@ def call_for(
             "env": env,
             "grace": grace,
             "patience": MISSED_BEATS,
-            "folder": None if site.ssh else str(folder.resolve()),
+            "folder": None if site.ssh else str(folder),
             "files": sent,
             "wanted": list(wanted),
             "owned": list(site.owned),

@@ -11,7 +11,9 @@ LAST_SECONDS = 5.0
 
 def drain_seconds(launch: "Launch") -> float:
     """How long a server may go on with the requests in flight."""
-    return launch.server.drain_seconds(launch.spec) if launch.backend.server else 0.0
+    if not launch.backend.server:
+        return 0.0
+    return max(launch.server.drain_seconds(one.spec) for one in (launch, *launch.roles.values()))
 
 
 def stop_grace(launch: "Launch") -> float:

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from launcher.core.plan import ROUTER, Plan, Process, Role, Server
 from launcher.core.secrets import Secrets, revealed
 from launcher.core.spec import SchedulerName
-from launcher.schedulers.interface import Handle, Place
+from launcher.schedulers.interface import Handle, Job, Place
 from launcher.schedulers.process.handles import handle_of
 from launcher.schedulers.process.job import LocalJob, place_of
 
 
-class Group:
+class Group(Job):
     """The plan's markers are filled in. With `node`, it starts only that node's processes."""
 
     def __init__(

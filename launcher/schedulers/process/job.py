@@ -14,7 +14,7 @@ from launcher.core.command import EVERYWHERE
 from launcher.core.plan import Process, Server
 from launcher.core.secrets import child_env
 from launcher.schedulers import LOG_FILE
-from launcher.schedulers.interface import Place
+from launcher.schedulers.interface import Job, Place
 from launcher.schedulers.process.guardian import HURRY
 from launcher.schedulers.process.relay import LABEL_VARIABLE
 from launcher.schedulers.process.tree import end
@@ -23,7 +23,7 @@ GUARDIAN, LINK = f"{__package__}.guardian", f"{__package__}.link"
 MARK = "LAUNCH_JOB_ID"
 
 
-class LocalJob:
+class LocalJob(Job):
     """`files` are the plan's, for a host that lacks the folder. `wanted` come back from there at the end."""
 
     def __init__(
