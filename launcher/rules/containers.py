@@ -8,7 +8,7 @@ from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.plan import ROUTER
 from launcher.core.site import Site, host_of
-from launcher.core.spec import RunSpec
+from launcher.core.spec import RunSpec, SchedulerName
 from launcher.facts.images import image_of
 from launcher.facts.mounts import mounts_of, parsed_mount
 from launcher.rules.base import Topic
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 CONTAINERS = "containers"  # `launch doctor` reports this topic too
-OWN_RUNTIMES = ("local", "ssh")
+OWN_RUNTIMES: tuple[SchedulerName, ...] = ("local", "ssh")
 
 rule = Topic(topic=CONTAINERS, kind="own", whole=True, schedulers=OWN_RUNTIMES)
 

@@ -58,7 +58,8 @@ def interpreter_unusable(launch: Launch) -> Iterator[Report]:
     """Engines start under engine.python, which must be a working Python on their machine or in the image."""
     if problem := launch.versions.broken:
         place = f"in {image}" if (image := launch.spec.engine.image) else "of the engine's environment"
-        yield error(problem, f"Set engine.python to the bin/python {place}.")
+        options = ", or correct container.options" * bool(image and launch.spec.container.options)
+        yield error(problem, f"Set engine.python to the bin/python {place}{options}.")
 
 
 @rule("cpu-only-build", platforms=("cuda",), source="torch/version.py; vllm/platforms/__init__.py")

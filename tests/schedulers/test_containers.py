@@ -2,12 +2,14 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 from helpers import codes, dry, finding
 
 from launcher.core.call import one_call
 from launcher.core.tables import WORKERS
+from launcher.schedulers.containers.words import by_hand
 from launcher.schedulers.dispatch import plan_launch
 
 IMAGE = "vllm/vllm-openai:v0.30.0"
@@ -132,6 +134,14 @@ def test_a_proxys_password_and_a_token_are_in_no_word(monkeypatch):
 def test_an_option_replaces_the_default_that_it_names():
     (process,) = planned(*CPU, listed("container.options", "--shm-size=8g", "-u", "7"))
     assert not {"--ipc=host", "--user=0:0"} & set(process.command)
+
+
+def test_the_printed_command_hands_its_variables_and_folder_to_the_container(tmp_path):
+    (process,) = planned(*CUDA)
+    program(tmp_path, "docker", 'printf "%s\\n" "$@"')
+    words = subprocess.check_output(by_hand(process), shell=True, text=True).splitlines()
+    assert {"--env=CUDA_VISIBLE_DEVICES", f"--workdir={tmp_path}", '"device=0"'} <= set(words)
+    assert words[-len(process.argv) :] == list(process.argv) and "@" not in "".join(words)
 
 
 def test_on_ssh_hosts_nothing_of_this_machine_is_mounted(tmp_path):

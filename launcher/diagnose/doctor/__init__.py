@@ -25,10 +25,12 @@ def examine(overrides: list[str], pythons: Sequence[str], output: Path) -> list[
     if spec.scheduler != "ssh" and not (spec.scheduler == "slurm" and spec.engine.image):
         spec = replace(spec, scheduler="local")
     named: list[str | None] = list(dict.fromkeys(filter(None, (spec.engine.python, *pythons))))
-    hosts = [(host,) for host in spec.cluster.hosts] if spec.scheduler == "ssh" else []
+    hosts = spec.cluster.hosts if spec.scheduler == "ssh" else ()
     checks = list(machine_checks("cpu" if hosts else spec.platform.name, output))
     checks = [check for check in checks if check.name != "CANN" or spec.inherits_env]  # an image has its own
-    for host, python in product(hosts or [()], named or [None]):
-        asked = replace(spec, engine=replace(spec.engine, python=python), cluster=Cluster(hosts=host))
+    for host, python in product(hosts or [""], named or [None]):
+        asked = replace(
+            spec, engine=replace(spec.engine, python=python), cluster=Cluster(hosts=(host,) * bool(host))
+        )
         checks += engine_checks(anchored(asked))
     return [replace(check, detail=scrub(check.detail)) for check in checks]

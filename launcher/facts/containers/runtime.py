@@ -101,6 +101,8 @@ def _inspected(host: Site, names: tuple[str, ...], image: str) -> Runtime:
 
 def _runtime(env: dict[str, str], name: str, status: str, said: str, init: str) -> Runtime:
     last = said.strip().rpartition("\n")[2][:400]
+    if "Emulate Docker CLI using podman" in said:  # its --gpus would be ignored
+        name = "podman"
     if status == "0":
         return Runtime(name, image_id=last, has_init=bool(init), env=env)
     if BAD_NAME.search(said):

@@ -1,10 +1,12 @@
 """The container of one process."""
 
+import shlex
+
 from msgspec.structs import replace
 
 from launcher.core.launch import Launch
 from launcher.core.plan import ROUTER, Process
-from launcher.core.site import FOLDER
+from launcher.core.site import FOLDER, NAME
 from launcher.core.tables import WORKERS
 from launcher.facts.containers.devices import Devices, devices_for
 from launcher.facts.containers.files import Shared, shared_files, user_mounts
@@ -33,3 +35,16 @@ def contained(launch: Launch, role: str, process: Process, image: str) -> Proces
     owned = (*(mount.target for mount in run_folder), *shared.owned)
     site = replace(site, container=(*site.container, *devices.start), owned=owned)
     return replace(process, env=shared.env | process.env | dict(devices.env), site=site)
+
+
+def by_hand(process: Process) -> str:
+    """Its command for a shell, where no guardian hands the variables in and enters the folder."""
+    words = process.command
+    if process.site.container[:1] not in (("docker",), ("podman",)):
+        return shlex.join(words)
+    given = [*(f"--env={name}" for name in process.env), *[f"--workdir={FOLDER}"] * (not process.site.ssh)]
+    mount = mount_word(Mount(FOLDER, FOLDER))
+    own = [word for word in process.site.container[2:] if word != f"--name={NAME}"]
+    spelt = {mount: '--volume="$PWD:$PWD"', f"--workdir={FOLDER}": '--workdir="$PWD"'}
+    start = (spelt.get(word) or shlex.quote(word) for word in (*words[:2], *given, *own))
+    return " ".join([*start, shlex.join(process.argv)])
