@@ -9,6 +9,7 @@ import msgspec
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.tables import pod_scripts, table
+from launcher.facts.mounts import mounts_of
 from launcher.rules.base import Topic
 
 NAMES = "https://kubernetes.io/docs/concepts/overview/working-with-objects/names/"
@@ -28,23 +29,31 @@ KUBERNETES_FORMS = {
     "resource": (r"[a-z0-9.-]+/[\w.-]+", "a device plugin's resource, such as nvidia.com/gpu"),
     "shared_memory": (r"\d+(\.\d+)?([KMGTP]i|[kMGTP])?", "a quantity, such as 16Gi"),
     "memory": (r"\d+(\.\d+)?([KMGTP]i|[kMGTP])?", "a quantity, such as 200Gi"),
+    "cpu": (r"\d+m|\d*\.?\d+", "a number of cores, such as 8 or 500m"),
 }
 
 
 rule = Topic(topic="schedulers", kind="own", schedulers=("kubernetes",))
 
 
-@rule("kubernetes-name", source=NAMES)
+@rule("kubernetes-name", source=NAMES, whole=True)
 def kubernetes_name(launch: Launch) -> Iterator[Report]:
     """The API server refuses names and quantities that are not in its forms."""
-    for key, (form, words) in KUBERNETES_FORMS.items():
-        value = getattr(launch.spec.kubernetes, key)
+    spec = launch.spec
+    given = [(f"kubernetes.{key}", key, getattr(spec.kubernetes, key)) for key in KUBERNETES_FORMS]
+    given += [("kubernetes.pull_secrets", "secret", name) for name in spec.kubernetes.pull_secrets]
+    images = {"engine.image": spec.engine.image, "router.image": spec.router.image}
+    images |= {f"roles.{name}.engine.image": role.spec.engine.image for name, role in launch.roles.items()}
+    for image in dict.fromkeys(images.values()):
+        given.append((next(setting for setting in images if images[setting] == image), "image", image))
+    for setting, key, value in given:
+        form, words = KUBERNETES_FORMS[key]
         if value is not None and not re.fullmatch(form, value, re.ASCII):
             mended = re.sub(r"[^a-z0-9]+", "-", value.lower())[:50].strip("-")
             yield error(
-                f"kubernetes.{key}={value} is not a form that Kubernetes takes",
+                f"{setting}={value} is not a form that Kubernetes takes",
                 f"Write {words}.",
-                *([{f"kubernetes.{key}": mended}] if key in ("name", "namespace") else []),
+                *([{setting: mended}] if key in ("name", "namespace") else []),
             )
 
 
@@ -54,7 +63,15 @@ def kubernetes_image(launch: Launch) -> Iterator[Report]:
     if launch.pasted:
         return
 
-    if chosen := launch.spec.kubernetes.image:
+    spec = launch.spec
+    setting = "kubernetes.image" if spec.kubernetes.image else "engine.image"
+    if spec.kubernetes.image and spec.engine.image not in (None, spec.kubernetes.image):
+        yield warning(
+            f"the pods run kubernetes.image, {spec.kubernetes.image}, and not {spec.engine.image}",
+            "Name one image, in engine.image.",
+            {"kubernetes.image": None},
+        )
+    if chosen := spec.kubernetes.image or spec.engine.image:
         for name, holds in table("images").items():
             fits = launch.backend.name in holds["backends"] and launch.platform.name == holds["platform"]
             if re.fullmatch(rf"(docker\.io/)?{name}([:@].*)?", chosen) and not fits:
@@ -62,14 +79,14 @@ def kubernetes_image(launch: Launch) -> Iterator[Report]:
                 yield (error if launch.backend.server else warning)(
                     f"{chosen} is no image for {launch.backend} on {launch.platform}",
                     "Name an image that holds this engine.",
-                    {"kubernetes.image": None},
+                    {setting: None},
                 )
     elif image := launch.backend.image(launch):
-        yield note(f"the image is the engine's own, {image}", "Set kubernetes.image for another.")
+        yield note(f"the image is the engine's own, {image}", "Set engine.image for another.")
     else:
         yield warning(
             f"no image is known for {launch.backend} on {launch.platform}, so {launch.image} stands in",
-            "Set kubernetes.image to one whose python3 has the engine's packages.",
+            "Set engine.image to one whose python3 has the engine's packages.",
         )
 
 
@@ -107,10 +124,12 @@ def kubernetes_storage(launch: Launch) -> Iterator[Report]:
     if launch.pasted:
         return
     path, claim = spec.model.path or "", spec.kubernetes.claim
-    if path.startswith("/") and not (claim and path.startswith("/data/")):
+    mounts = mounts_of(spec)
+    is_mounted = (claim and path.startswith("/data/")) or any(mount.covers(path) for mount in mounts)
+    if path.startswith("/") and not is_mounted:
         yield warning(
             f"the pod will not find {path}, unless it is in the image",
-            "Put the weights on kubernetes.claim, and give their path under /data.",
+            "Put the weights on kubernetes.claim, and give their path under /data, or add container.mounts.",
         )
-    if not claim and spec.workload == "generate" and not spec.rehearse:
+    if not claim and spec.workload == "generate" and not (spec.rehearse or spec.kubernetes.apply):
         yield warning("the outputs go with the pod when it ends", "Set kubernetes.claim to keep them.")

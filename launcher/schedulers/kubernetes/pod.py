@@ -1,31 +1,36 @@
-"""One node of a launch, as a pod."""
+"""One node of an engine, or the router, as a pod."""
 
 from math import ceil
 from typing import Any
 
 from launcher.core.launch import Launch
-from launcher.core.plan import Plan
 from launcher.core.platforms import CUDA, NPU
-from launcher.core.secrets import KEY_VARIABLE
+from launcher.core.secrets import KEY_VARIABLE, USUAL_KEYS
+from launcher.facts.scheduling import CODE_FOLDER, DATA_FOLDER, data_folder, node_labels, toleration
 from launcher.memory.host import host_gib
-from launcher.schedulers.placed import NODES_FILE, devices_per_node, secret_variables
+from launcher.schedulers.kubernetes.units import Unit
+from launcher.schedulers.kubernetes.volumes import volumes
+from launcher.schedulers.placed import NODES_FILE, secret_variables
 from launcher.schedulers.process.grace import drain_seconds, stop_grace
 
 Manifest = dict[str, Any]
 
-CODE_FOLDER = "/launch"
-DATA_FOLDER = "/data"
 PROBE_SECONDS = 10
-USUAL_KEYS = ("HF_TOKEN", "MODELSCOPE_API_TOKEN", KEY_VARIABLE)
+SPARE_CORES = 2  # beside one for each rank: vLLM's API server and its engine core
+ROUTER_REQUESTS = {"cpu": "500m", "memory": "1Gi"}
 CACHES = {"HF_HOME": "huggingface", "MODELSCOPE_CACHE": "modelscope", "VLLM_CACHE_ROOT": "vllm"}
 ASCEND_RESOURCES = {"310P": "huawei.com/Ascend310P", "A5": "huawei.com/npu"}
-ASCEND_HOST_PATHS = {"driver": "/usr/local/Ascend/driver", "dcmi": "/usr/local/dcmi"}
-ASCEND_NETWORK_PATH = {"hccn": "/etc/hccn.conf"}
 # A pod's command replaces the image's entry point, which is what would load CANN.
 LOAD_CANN = (
     "for part in ascend-toolkit nnal/atb; do "
     'file=/usr/local/Ascend/$part/set_env.sh; if [ -f "$file" ]; then load() { . "$file"; }; load; fi; '
     'done; exec "$@"'
+)
+# Nothing can be copied out of a pod that has ended, so node 0 waits for the launcher to fetch its pictures.
+FINISHED, HOLD_SECONDS = "finished", 600
+HOLD = (
+    'trap "exit 143" TERM; "$@" & wait $! || exit; [ "${NODE_RANK:-0}" = 0 ] || exit 0; '
+    f"""echo '@launch {{"event": "{FINISHED}"}}'; sleep {HOLD_SECONDS} & wait"""
 )
 
 
@@ -35,56 +40,49 @@ def device_resource(launch: Launch) -> str | None:
     return launch.spec.kubernetes.resource or {CUDA: "nvidia.com/gpu", NPU: ascend}.get(launch.platform)
 
 
-def resources(launch: Launch, plan: Plan) -> Manifest:
+def resources(unit: Unit) -> Manifest:
     """Memory has no limit, since our figure leaves out what a first start compiles."""
-    name, count = device_resource(launch), str(devices_per_node(launch, plan))
-    gib = host_gib(launch)
-    memory = launch.spec.kubernetes.memory or (gib and f"{ceil(gib)}Gi")
-    requests = {name or "cpu": count} | ({"memory": memory} if memory else {})
-    return {"requests": requests} | ({"limits": {name: count}} if name else {})
-
-
-def environment(launch: Launch, plan: Plan) -> list[Manifest]:
-    """Keys come by reference. Those that the launch names must be in the Secret; the usual ones may be."""
-    settings, named = launch.spec.kubernetes, secret_variables(plan.processes[0])
-    usual = USUAL_KEYS if plan.server else USUAL_KEYS[:-1]
-    env: list[Manifest] = [
-        {
-            "name": key,
-            "valueFrom": {
-                "secretKeyRef": {"name": settings.secret, "key": key, "optional": key not in named}
-            },
-        }
-        for key in dict.fromkeys((*named, *usual))
-    ]
-    caches = [{"name": name, "value": f"{DATA_FOLDER}/{folder}"} for name, folder in CACHES.items()]
-    return env + (caches if settings.claim else [])
-
-
-def volumes(launch: Launch, name: str) -> list[tuple[str, Manifest]]:
-    """Each with the place where it is mounted."""
-    settings = launch.spec.kubernetes
-    data = {"persistentVolumeClaim": {"claimName": settings.claim}} if settings.claim else {"emptyDir": {}}
-    host_paths = ASCEND_HOST_PATHS | (ASCEND_NETWORK_PATH if launch.spec.platform.nodes > 1 else {})
-    return [
-        (CODE_FOLDER, {"name": "launch", "configMap": {"name": name}}),
-        (DATA_FOLDER, {"name": "data", **data}),
-        ("/dev/shm", {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": settings.shared_memory}}),
-        *(
-            (path, {"name": volume, "hostPath": {"path": path}})
-            for volume, path in host_paths.items()
-            if launch.platform is NPU
-        ),
-    ]
-
-
-def serving(launch: Launch, port: int) -> Manifest:
-    timeouts = launch.spec.timeouts
-    health = {
-        "httpGet": {"path": "/health", "port": port},
-        "periodSeconds": PROBE_SECONDS,
-        "timeoutSeconds": 5,
+    if unit.is_router:
+        return {"requests": ROUTER_REQUESTS}
+    launch, first = unit.launch, unit.role.processes[0].node
+    # A backend may start more ranks than the degrees say.
+    count = max(launch.ranks_per_node, len({rank.device for rank in unit.role.ranks if rank.node == first}))
+    name, settings = device_resource(launch), launch.spec.kubernetes
+    gib = host_gib(launch) or (count + 1) * launch.platform.process_gib
+    devices = {name: str(count)} if name else {}
+    requests = {
+        "cpu": settings.cpu or str(count + SPARE_CORES * bool(name)),
+        "memory": settings.memory or f"{ceil(gib)}Gi",
     }
+    return {"requests": devices | requests} | ({"limits": devices} if devices else {})
+
+
+def environment(unit: Unit, rank_field: str) -> list[Manifest]:
+    """Keys come by reference. Those that the launch names must be in the Secret; the usual ones may be."""
+    settings, named = unit.launch.spec.kubernetes, secret_variables(unit.role.processes[0])
+    usual = [] if unit.is_router else [key for key in USUAL_KEYS if key != KEY_VARIABLE]
+    # The launcher's own requests would lack a key that it did not ask for.
+    usual += [KEY_VARIABLE] if unit.role.server and not settings.apply else []
+    references = {
+        key: {"secretKeyRef": {"name": settings.secret, "key": key, "optional": key not in named}}
+        for key in (*named, *usual)
+    }
+    fields = {"NODE_RANK": rank_field, "POD_IP": "status.podIP" if unit.part else ""}
+    references |= {name: {"fieldRef": {"fieldPath": path}} for name, path in fields.items() if path}
+    caches = CACHES if settings.claim and not unit.is_router else {}
+    return [
+        *({"name": name, "valueFrom": source} for name, source in references.items()),
+        *({"name": name, "value": f"{DATA_FOLDER}/{folder}"} for name, folder in caches.items()),
+    ]
+
+
+def serving(unit: Unit, port: int) -> Manifest:
+    timeouts = unit.launch.spec.timeouts
+    # With a key, the router asks for it on /health too.
+    check = (
+        {"tcpSocket": {"port": port}} if unit.is_router else {"httpGet": {"path": "/health", "port": port}}
+    )
+    health = check | {"periodSeconds": PROBE_SECONDS, "timeoutSeconds": 5}
     return {
         "ports": [{"name": "http", "containerPort": port}],
         "startupProbe": health | {"failureThreshold": ceil(timeouts.start / PROBE_SECONDS)},
@@ -100,36 +98,57 @@ def following(launch: Launch) -> Manifest:
     return {"lifecycle": {"preStop": {"exec": {"command": ["sleep", str(ceil(drain))]}}}} if drain else {}
 
 
-def pod(launch: Launch, plan: Plan, name: str, head: str = "", rank_field: str = "") -> Manifest:
+def working_folder(unit: Unit) -> str:
+    return f"{data_folder(unit.launch.spec)}/runs/{unit.name}"
+
+
+def command(unit: Unit) -> list[str]:
+    holds = unit.launch.spec.kubernetes.apply and not unit.role.server
+    return [
+        *(["sh", "-c", HOLD, "sh"] if holds else []),
+        *(["bash", "-c", LOAD_CANN, "bash"] if unit.launch.platform is NPU and not unit.is_router else []),
+        unit.role.processes[0].argv[0].replace("$", "$$"),  # Kubernetes expands $(NAME) in a command
+    ]
+
+
+def placement(launch: Launch) -> Manifest:
+    settings = launch.spec.kubernetes
+    fields = {
+        "nodeSelector": node_labels(settings.node_selector),
+        "tolerations": [toleration(one) for one in settings.tolerations],
+        "imagePullSecrets": [{"name": name} for name in dict.fromkeys(settings.pull_secrets)],
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def pod(unit: Unit, head: str = "", rank_field: str = "") -> Manifest:
     """A pod's spec. Without `rank_field`, the pod's own field that holds its rank, it is node 0."""
-    mounted, env = volumes(launch, name), environment(launch, plan)
-    if rank_field:
-        env.append({"name": "NODE_RANK", "valueFrom": {"fieldRef": {"fieldPath": rank_field}}})
-    python = plan.processes[0].argv[0].replace("$", "$$")  # Kubernetes expands $(NAME) in a command
+    mounted = volumes(unit)
     container = {
         "name": "engine",
-        "image": launch.image,
-        "workingDir": f"{DATA_FOLDER}/runs/{name}",
-        "command": [*(["bash", "-c", LOAD_CANN, "bash"] if launch.platform is NPU else []), python],
+        "image": unit.image,
+        "workingDir": working_folder(unit),
+        "command": command(unit),
         "args": [
             f"{CODE_FOLDER}/node.py",
             f"{CODE_FOLDER}/{NODES_FILE}",
             "$(NODE_RANK)" if rank_field else "0",
             head or "localhost",
         ],
-        "env": env,
-        "resources": resources(launch, plan),
+        "env": environment(unit, rank_field),
+        "resources": resources(unit),
         "volumeMounts": [
-            {"name": volume["name"], "mountPath": path} | ({"readOnly": True} if "hostPath" in volume else {})
-            for path, volume in mounted
+            {"name": volume.name, "mountPath": path} | ({"readOnly": True} if volume.read_only else {})
+            for path, volume in mounted.items()
         ],
     }
-    if plan.server:
-        container |= following(launch) if rank_field else serving(launch, plan.server.port)
+    if server := unit.role.server:
+        container |= following(unit.launch) if rank_field else serving(unit, server.port)
     return {
         "containers": [container],
-        "volumes": [volume for _, volume in mounted],
+        "volumes": [{"name": volume.name, **volume.source} for volume in mounted.values()],
+        **placement(unit.launch),
         "enableServiceLinks": False,  # a Service named vllm would set VLLM_PORT to a URL
         "automountServiceAccountToken": False,
-        "terminationGracePeriodSeconds": ceil(stop_grace(launch)),
+        "terminationGracePeriodSeconds": ceil(stop_grace(unit.launch)),
     }

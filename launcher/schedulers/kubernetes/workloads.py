@@ -3,91 +3,103 @@
 import hashlib
 import json
 
-from launcher.core.launch import Launch
-from launcher.core.plan import Plan
 from launcher.schedulers.kubernetes.pod import Manifest, pod
+from launcher.schedulers.kubernetes.units import Unit
 
 JOB_INDEX = "metadata.annotations['batch.kubernetes.io/job-completion-index']"
 WORKER_INDEX = "metadata.labels['leaderworkerset.sigs.k8s.io/worker-index']"
 LEADER_ADDRESS = "$(LWS_LEADER_ADDRESS)"
+INSTANCE, COMPONENT = "app.kubernetes.io/instance", "app.kubernetes.io/component"
+CHECKSUM, LOG_LABEL = "checksum/config", "launch/log-label"
+LARGEST_APPLIED = 250_000  # plain `kubectl apply` copies each object into an annotation, which holds 256 KiB
 
 
-def api_name(name: str) -> str:
-    return f"{name}-api"  # a LeaderWorkerSet makes a headless Service of its own name
+def labels(name: str) -> dict[str, str]:
+    return {INSTANCE: name}
 
 
-def labels(name: str, role: str = "") -> dict[str, str]:
-    return {"app.kubernetes.io/instance": name} | ({"app.kubernetes.io/component": role} if role else {})
+def pod_labels(unit: Unit, place: str = "head") -> dict[str, str]:
+    part = unit.part.replace(" ", "-")
+    component = part if part and place == "head" else f"{part}-{place}".lstrip("-")
+    return labels(unit.instance) | {COMPONENT: component}
 
 
-def template(name: str, role: str, spec: Manifest, files: dict[str, str]) -> Manifest:
-    """Pods are replaced only when their template changes, so it holds a digest of the ConfigMap."""
-    digest = {"checksum/config": hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()}
-    return {"metadata": {"labels": labels(name, role), "annotations": digest}, "spec": spec}
+def template(unit: Unit, place: str, spec: Manifest) -> Manifest:
+    """Pods are replaced only when their template changes, so it holds a digest of the ConfigMap.
+
+    The digest covers the pod's spec too, and so tells its pods from those of an earlier template.
+    """
+    notes = {CHECKSUM: hashlib.sha256(json.dumps([unit.files, spec], sort_keys=True).encode()).hexdigest()}
+    if label := ", ".join(filter(None, (unit.part, "node {rank}" * (unit.nodes > 1)))):
+        notes[LOG_LABEL] = label
+    return {"metadata": {"labels": pod_labels(unit, place), "annotations": notes}, "spec": spec}
 
 
-def objects(launch: Launch, plan: Plan, name: str, files: dict[str, str]) -> list[Manifest]:
-    namespace, several = launch.spec.kubernetes.namespace, len(plan.processes) > 1
+def templates_of(found: Manifest) -> list[Manifest]:
+    """None for an object that is no workload."""
+    spec = found.get("spec", {})
+    holder = spec.get("leaderWorkerTemplate", spec)
+    return [holder[name] for name in ("template", "leaderTemplate", "workerTemplate") if name in holder]
 
-    def named(api: str, kind: str, own_name: str = name, **body: object) -> Manifest:
-        metadata = {"name": own_name, "labels": labels(name)} | (
-            {"namespace": namespace} if namespace else {}
-        )
+
+def is_large(manifests: list[Manifest]) -> bool:
+    return any(len(json.dumps(one)) > LARGEST_APPLIED for one in manifests)
+
+
+def objects(unit: Unit) -> list[Manifest]:
+    namespace, several, server = unit.launch.spec.kubernetes.namespace, unit.nodes > 1, unit.role.server
+
+    def named(api: str, kind: str, name: str = unit.name, **body: object) -> Manifest:
+        metadata = {"name": name, "labels": labels(unit.instance)}
+        metadata |= {"namespace": namespace} if namespace else {}
         return {"apiVersion": api, "kind": kind, "metadata": metadata, **body}
 
-    if plan.server is None:
-        peers = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": labels(name)}
-        rest = [named("batch/v1", "Job", spec=job(launch, plan, name, files))]
+    if server is None:
+        peers = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": labels(unit.instance)}
+        rest = [named("batch/v1", "Job", spec=job(unit))]
         rest += [named("v1", "Service", spec=peers)] if several else []
     else:
-        port = {"name": "http", "port": plan.server.port, "targetPort": "http"}
+        port = {"name": "http", "port": server.port, "targetPort": "http"}
         kind = ("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet") if several else ("apps/v1", "Deployment")
         rest = [
-            named(*kind, spec=(leader_and_workers if several else deployment)(launch, plan, name, files)),
-            named("v1", "Service", api_name(name), spec={"selector": labels(name, "head"), "ports": [port]}),
+            named(*kind, spec=(leader_and_workers if several else deployment)(unit)),
+            named("v1", "Service", unit.service, spec={"selector": pod_labels(unit), "ports": [port]}),
         ]
-    return [named("v1", "ConfigMap", data=files), *rest]
+    return [named("v1", "ConfigMap", data=unit.files), *rest]
 
 
-def job(launch: Launch, plan: Plan, name: str, files: dict[str, str]) -> Manifest:
+def job(unit: Unit) -> Manifest:
     """Several nodes make an indexed Job, because a LeaderWorkerSet restarts whatever finishes."""
-    nodes = len(plan.processes)
-    if nodes == 1:
-        once = pod(launch, plan, name) | {"restartPolicy": "Never"}
-        return {"backoffLimit": 0, "template": template(name, "head", once, files)}
-    each = pod(launch, plan, name, f"{name}-0.{name}", JOB_INDEX) | {
-        "restartPolicy": "Never",
-        "subdomain": name,
-    }
+    if unit.nodes == 1:
+        return {"backoffLimit": 0, "template": template(unit, "head", pod(unit) | {"restartPolicy": "Never"})}
+    each = pod(unit, f"{unit.name}-0.{unit.name}", JOB_INDEX)
     return {
         "completionMode": "Indexed",
-        "completions": nodes,
-        "parallelism": nodes,
+        "completions": unit.nodes,
+        "parallelism": unit.nodes,
         "backoffLimit": 0,
-        "template": template(name, "node", each, files),
+        "template": template(unit, "node", each | {"restartPolicy": "Never", "subdomain": unit.name}),
     }
 
 
-def deployment(launch: Launch, plan: Plan, name: str, files: dict[str, str]) -> Manifest:
+def deployment(unit: Unit) -> Manifest:
     return {
         "replicas": 1,
         "strategy": {"type": "Recreate"},  # a rolling update would wait for a second set of devices
-        "progressDeadlineSeconds": int(launch.spec.timeouts.start) + 1,
-        "selector": {"matchLabels": labels(name, "head")},
-        "template": template(name, "head", pod(launch, plan, name), files),
+        "progressDeadlineSeconds": int(unit.launch.spec.timeouts.start) + 1,
+        "selector": {"matchLabels": pod_labels(unit)},
+        "template": template(unit, "head", pod(unit)),
     }
 
 
-def leader_and_workers(launch: Launch, plan: Plan, name: str, files: dict[str, str]) -> Manifest:
+def leader_and_workers(unit: Unit) -> Manifest:
     return {
         "replicas": 1,
         "startupPolicy": "LeaderCreated",  # the leader is not ready before its workers have joined
         "leaderWorkerTemplate": {
-            "size": len(plan.processes),
+            "size": unit.nodes,
             "restartPolicy": "RecreateGroupOnPodRestart",  # the leader's /health misses a lost worker
-            "leaderTemplate": template(name, "head", pod(launch, plan, name, LEADER_ADDRESS), files),
-            "workerTemplate": template(
-                name, "follower", pod(launch, plan, name, LEADER_ADDRESS, WORKER_INDEX), files
-            ),
+            "leaderTemplate": template(unit, "head", pod(unit, LEADER_ADDRESS)),
+            "workerTemplate": template(unit, "follower", pod(unit, LEADER_ADDRESS, WORKER_INDEX)),
         },
     }
