@@ -21,6 +21,7 @@ from language_models import MODELS
 from launcher.config.compose import expand
 from launcher.core.call import one_call
 from launcher.core.engine_check import EngineCheck
+from launcher.facts.services import Owner, Service, entry_path
 from launcher.facts.taken import beside, claim_of
 from launcher.judge import case_for, launch_of
 from launcher.judge.catalogue import all_rules, rules_for
@@ -101,6 +102,15 @@ def busy_port(monkeypatch):
         yield
 
 
+@pytest.fixture(scope="module")
+def held_name():
+    (path := entry_path("held")).parent.mkdir(exist_ok=True)
+    path.write_bytes(msgspec.json.encode(Service("held", "/runs/one", "here", 0, Owner.this(), "file", 0)))
+    yield
+    path.unlink()
+
+
+@pytest.mark.usefixtures("held_name")
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_it_fires_and_its_near_miss_does_not(name, tmp_path_factory, monkeypatch, own_cache, busy_port):
     assert fires_in(tmp_path_factory.mktemp("fires"), name, EXAMPLES[name], monkeypatch)
