@@ -133,7 +133,7 @@ def _cache_reports(launch: Launch, path: str, found: Sequence[Weights]) -> Itera
 def _folder_reports(launch: Launch, path: str, found: Sequence[Weights]) -> Iterator[Report]:
     present = [one for one in found if one.exists]
     absent = [one.host for one in found if one.exists is False]
-    if absent and (present or not launch.spec.engine.image):  # else it may be in the image
+    if absent and (present or not launch.spec.engine.image or _image_lacks(launch, path)):
         yield error(f"{path} does not exist on {', '.join(absent[:8])}", SAME_WEIGHTS)
     if unread := [one.host for one in found if one.exists is not False and one.files is None]:
         yield note(f"the files in {path} were not checked on {', '.join(unread[:8])}")
@@ -144,6 +144,12 @@ def _folder_reports(launch: Launch, path: str, found: Sequence[Weights]) -> Iter
     for name in ("config.json", "transformer/config.json"):
         if unlike := [one.host for one in listed if one.configs.get(name) != listed[0].configs.get(name)]:
             yield warning(f"{path}/{name} on {unlike[0]} differs from that on {listed[0].host}", SAME_WEIGHTS)
+
+
+def _image_lacks(launch: Launch, path: str) -> bool:
+    from launcher.facts.containers.sites import image_lacks
+
+    return image_lacks(launch.spec, path)
 
 
 def _lack(launch: Launch, path: str, weights: Weights, everywhere: Sequence[Weights]) -> Report | None:

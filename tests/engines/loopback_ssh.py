@@ -104,7 +104,8 @@ class Hosts:
         return [one for one in named if str(self.config) in (one.info["cmdline"] or ())]
 
     def temporary_files(self):
-        return [path for name in NAMES for path in (self.home(name) / "tmp").iterdir()]
+        """Ours. torch leaves its own."""
+        return [path for name in NAMES for path in (self.home(name) / "tmp").glob("launch-*")]
 
 
 def _new_key(path):

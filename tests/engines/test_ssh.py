@@ -15,10 +15,11 @@ from engines.loopback_podman import loopback_podman
 from engines.loopback_ssh import ssh_hosts
 from PIL import Image
 
+from launcher import api
 from launcher.facts.ports import free_port
+from launcher.schedulers.ssh import places
 
 SERVER = ("model=smollm2", "platform=cpu", "serve.canary=false")
-PICTURES = ("model=flux", "platform=cpu", "parallel=usp4", "--rehearse")
 CARDS = "for n in 0 1 2; do echo $n, GPU-{}$n, 81559, 81000, 570.86, NVIDIA H100 80GB HBM3, 9.0; done"
 
 
@@ -141,21 +142,26 @@ def test_replicas_on_two_hosts_move_past_a_port_that_is_taken(hosts, cli, stand_
 
 
 def test_a_server_that_the_launcher_cannot_reach_gets_a_tunnel(hosts, stand_in, tmp_path, monkeypatch):
-    from launcher import api
-    from launcher.schedulers.ssh import job
+    """Everything is in reach on loopback, so the test says that it is not."""
+    monkeypatch.setattr(places, "_answers", lambda listener: False)
+    forwarded = []
 
-    monkeypatch.setattr(job, "_answers", lambda listener: False)
-    forwarding, forward = [], job._forwarding
-    monkeypatch.setattr(job, "_forwarding", lambda *given: forwarding.append(given[1]) or forward(*given))
+    class Watching(api.Observer):
+        def ready(self, run):
+            forwarded.extend(one for one in hosts.clients() if "-L" in one.cmdline())
+
     words = (*SERVER, "workload=bench", stand_in, *hosts.overrides("one"))
-    run = api.run(*words, output=tmp_path)
-    assert run.status == "succeeded", run.error
-    (place,) = forwarding
-    assert place.tunnel != place.port and run.url == f"http://127.0.0.1:{place.port}"
+    run = api.run(*words, output=tmp_path, observer=Watching())
+    assert run.status == "succeeded" and forwarded, run.error
+    shut = api.run(*words, "serve.host=127.0.0.2", output=tmp_path)  # the test's sshd forwards only to .1
+    assert shut.status == "failed" and "ssh cannot forward it" in shut.error
 
 
 def test_a_sweep_and_its_rerun_bring_their_pictures_back(hosts, cli, stand_in):
-    runs = cli.runs("-m", *PICTURES, "image.seed=1,2", stand_in, *hosts.overrides())
+    small = {"_class_name": "FluxTransformer2DModel", "num_attention_heads": 4, "attention_head_dim": 8}
+    (cli.folder / "small.json").write_text(json.dumps(small | {"num_layers": 1}))
+    words = ("model=flux", "model.config=small.json", "platform=cpu", "parallel=usp4", "image.seed=1,2")
+    runs = cli.runs("-m", *words, stand_in, *hosts.overrides())
     (again,) = cli.runs("rerun", runs[1]["dir"])
     colours = [Image.open(Path(run["dir"], "outputs/0000.png")).getpixel((0, 0))[0] for run in (*runs, again)]
     assert colours == [1, 2, 2]

@@ -41,6 +41,8 @@ def _greet(server: socket.socket, word: str) -> None:
         while True:
             with server.accept()[0] as link, suppress(OSError):
                 link.sendall(word.encode())
+                link.settimeout(1)
+                link.recv(1)  # the side that closes first keeps its port busy for a minute
 
 
 class Agent:
@@ -65,9 +67,9 @@ class Agent:
             return socket.gethostbyname(name)
         return None
 
-    def listen(self, address: str) -> Listener | None:
+    def listen(self, address: str, port: int = 0) -> Listener | None:
         try:
-            server, word = bound(address, 0), os.urandom(8).hex()
+            server, word = bound(address, port, reuse=bool(port)), os.urandom(8).hex()
         except (OSError, ValueError, TypeError):
             return None
         self.listeners.append(server)

@@ -8,17 +8,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from launcher.core.command import EVERYWHERE, is_loopback
 from launcher.core.errors import RunError
 from launcher.core.launch import Launch
-from launcher.core.plan import Plan, Process, Role, Server
+from launcher.core.plan import Plan, Server
 from launcher.core.secrets import KEY_VARIABLE
 from launcher.facts.hosts import agent, machines
 from launcher.facts.hosts.names import naming_problem
 from launcher.facts.hosts.network import LOOPBACK, Network, network_of
 from launcher.facts.hosts.session import Session, sessions
-from launcher.facts.hosts.shell import NoAnswer, side_by_side
-from launcher.facts.ports import free_port, port_problem
+from launcher.facts.hosts.shell import NoAnswer
 from launcher.schedulers.containers import in_containers
 from launcher.schedulers.interface import Place
 from launcher.schedulers.key import generates_key, kept_key
@@ -26,21 +24,31 @@ from launcher.schedulers.process.grace import stop_grace
 from launcher.schedulers.process.group import Group
 from launcher.schedulers.process.link import LOST
 from launcher.schedulers.ssh.claiming import with_free_devices, with_free_ports
+from launcher.schedulers.ssh.places import places_of, with_tunnels
 from launcher.schedulers.ssh.planning import with_addresses, with_threads
 
 BEAT_SECONDS = agent.SILENT_SECONDS / 12
-DIRECT_SECONDS = 2  # a server that takes longer to reach gets a tunnel
 
 
 class SshJob(Group):
     def __init__(
         self, launch: Launch, plan: Plan, folder: Path, hosts: Sequence[Session], places: dict[Server, Place]
     ) -> None:
-        self.hosts, self.logins, self.places = hosts, ExitStack(), places
+        self.plan, self.hosts, self.logins, self.places = plan, hosts, ExitStack(), places
         self.stopped, self.dropped = threading.Event(), list[Session]()
         key = {KEY_VARIABLE: kept_key(folder)} if plan.server and generates_key(launch) else {}
-        super().__init__(plan, folder, stop_grace(launch), {**launch.secrets, **key})
+        super().__init__(with_tunnels(plan, places), folder, stop_grace(launch), {**launch.secrets, **key})
         threading.Thread(target=self._beat, daemon=True).start()
+
+    @property
+    def started_plan(self) -> Plan:
+        return self.plan
+
+    @property
+    def advice(self) -> str:
+        tunnel = self.plan.server and self.places[self.plan.server].tunnel
+        through = f"This machine cannot reach that address. Here, ssh forwards {LOOPBACK}:{tunnel} to it."
+        return through if tunnel else ""
 
     def place(self, server: Server) -> Place:
         return self.places[server]
@@ -74,7 +82,7 @@ def started(launch: Launch, judged: Plan, folder: Path) -> SshJob:
             hosts = logins.enter_context(sessions(launch.spec, launch.spec.serve.name or folder.name, owner))
             plan = with_free_devices(launch, with_free_ports(launch, hosts, network.nodes[0].address), hosts)
             plan = with_addresses(plan, network.nodes)
-            places = _places(plan, hosts, network)
+            places = places_of(plan, hosts, network.nodes)
         except NoAnswer as problem:
             raise RunError(str(problem)) from None
         plan = with_threads(launch, plan, [(host.machine.identity, host.machine.cores) for host in hosts])
@@ -82,7 +90,7 @@ def started(launch: Launch, judged: Plan, folder: Path) -> SshJob:
         plan = in_containers(launch, plan if plan.server else replace(plan, files=judged.files))
         pairs = zip(judged.roles, plan.roles, strict=True)
         asked = {old.server: places[new.server] for old, new in pairs if old.server and new.server}
-        job = SshJob(launch, _with_tunnels(plan, places), folder, hosts, asked | places)
+        job = SshJob(launch, plan, folder, hosts, asked | places)
         job.logins.push(logins.pop_all())
     return job
 
@@ -100,51 +108,3 @@ def _network(launch: Launch) -> Network:
     if not (network := network_of(spec)).nodes:
         raise RunError(network.problem or network.unasked)
     return network
-
-
-def _places(plan: Plan, hosts: Sequence[Session], network: Network) -> dict[Server, Place]:
-    servers = [role.server for role in plan.roles if role.server]
-    named = {one: network.nodes[one.node].address if one.host in EVERYWHERE else one.host for one in servers}
-
-    def reachable(host: Session) -> set[Server]:
-        addresses = {named[server] for server in servers if server.node == host.node}
-        listeners = filter(None, [host.call("listen", address) for address in addresses])
-        reached = {one[0] for one in listeners if _answers(one)}
-        host.call("stop_listening")
-        return {server for server in servers if server.node == host.node and named[server] in reached}
-
-    direct = set().union(*side_by_side(reachable, hosts))
-    return {
-        server: Place(host, server.port, None if server in direct else _tunnel_port(host, server.port))
-        for server, host in named.items()
-    }
-
-
-def _answers(listener: agent.Listener) -> bool:
-    """With the host's own word, since its address may be another machine's on our network."""
-    return agent.reach(listener, DIRECT_SECONDS)[0] is not None
-
-
-def _tunnel_port(host: str, port: int) -> int:
-    """For a host's loopback, the same number makes its URL true on this machine too."""
-    return port if is_loopback(host) and not port_problem(LOOPBACK, port) else free_port()
-
-
-def _with_tunnels(plan: Plan, places: dict[Server, Place]) -> Plan:
-    """A tunnel is a part of its server's own connection, so it ends with that."""
-
-    def tunnelled(role: Role) -> Role:
-        place = places[role.server] if role.server else None
-        if not (place and place.tunnel):
-            return role
-        first, *others = role.processes
-        return replace(role, processes=(_forwarding(first, place), *others))
-
-    return replace(plan, roles=tuple(map(tunnelled, plan.roles)))
-
-
-def _forwarding(process: Process, place: Place) -> Process:
-    client, *words = process.site.ssh
-    host = f"[{place.host}]" if ":" in place.host else place.host
-    ssh = (client, "-L", f"{LOOPBACK}:{place.tunnel}:{host}:{place.port}", *words)
-    return replace(process, site=replace(process.site, ssh=ssh))
