@@ -190,20 +190,20 @@ def ps() -> list[dict[str, Any]]:
 
 
 @one_call()
-def logs(run: Place, *, follow: bool = False) -> Iterator[bytes]:
+def logs(run: Place, *, follow: bool = False, output: Place = "runs") -> Iterator[bytes]:
     """The log of a run, given by name or folder, in pieces. With `follow`, until the run ends."""
     from launcher.runs.services.control import find
     from launcher.runs.services.logs import log_of
 
-    return log_of(find(str(run)), follow)
+    return log_of(find(str(run), Path(output)), follow)
 
 
 @one_call()
-def stop(run: Place) -> bool:
+def stop(run: Place, *, output: Place = "runs") -> bool:
     """Stop a run, given by name or folder, and wait for that. False if it had already ended."""
     from launcher.runs.services.control import find, stop_run
 
-    return stop_run(find(str(run)))
+    return stop_run(find(str(run), Path(output)))
 
 
 def _planned(

@@ -4,21 +4,23 @@ import os
 import select
 import sys
 import threading
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from launcher import api
 from launcher.cli.completion import complete_run
+from launcher.cli.options import Output
 
 
 def command(
     run: Annotated[str, typer.Argument(help="A name or a run folder.", autocompletion=complete_run)],
     follow: Annotated[bool, typer.Option("-f", "--follow", help="Go on until the run ends.")] = False,
+    output: Output = Path("runs"),
 ) -> None:
     """Print a run's log, with the logs of its crashes first. Ctrl-C leaves the run up."""
-    pieces: Iterator[bytes] = api.logs(run, follow=follow)
+    pieces = api.logs(run, follow=follow, output=output)
     if follow:
         threading.Thread(target=_end_with_reader, daemon=True).start()
     for piece in pieces:

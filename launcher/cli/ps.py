@@ -1,7 +1,9 @@
 """`launch ps`: the runs that are up."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from launcher import api
 from launcher.cli.options import Json
@@ -13,9 +15,12 @@ HEADER = ("name", "model", "layout", "devices", "address", "age", "state")
 UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
-def command(as_json: Json = False) -> None:
+def command(
+    output: Annotated[Path | None, typer.Option(metavar="DIR", help="Only the runs in this folder.")] = None,
+    as_json: Json = False,
+) -> None:
     """List your runs that are up, from any folder, oldest first."""
-    runs = api.ps()
+    runs = [run for run in api.ps() if not output or Path(run["dir"]).is_relative_to(output.resolve())]
     if as_json:
         print_json({"runs": runs})
     elif runs:
@@ -45,15 +50,18 @@ def _address_to_come(run: dict[str, Any]) -> str:
 
 
 def _devices(run: dict[str, Any]) -> str:
-    """Another scheduler picks the devices itself, so there they are only counted."""
-    platform, scheduler = run["spec"]["platform"], run["spec"]["scheduler"]
-    devices = list(dict.fromkeys((rank["node"], rank["device"]) for rank in run["plan"]["ranks"]))
-    name, is_cpu = platform["name"], platform["name"] == "cpu"
-    if scheduler == "local" and platform["nodes"] == 1:
-        return name if is_cpu else f"{name} {','.join(device for _, device in devices)}"
-    hosts = ",".join(run["spec"]["cluster"]["hosts"]) if scheduler == "ssh" else ""
-    where = hosts or (counted(platform["nodes"], "node") if scheduler == "local" else scheduler)
-    return f"{'' if is_cpu else f'{len(devices)} '}{name} on {where}"
+    spec = run["spec"]
+    name, scheduler, nodes = spec["platform"]["name"], spec["scheduler"], spec["platform"]["nodes"]
+    devices = dict.fromkeys((rank["node"], rank["device"]) for rank in run["plan"]["ranks"] if name != "cpu")
+
+    def on(node: int) -> str:
+        return f"{name} {','.join(device for at, device in devices if at == node)}".strip()
+
+    if scheduler == "ssh":
+        return "; ".join(f"{on(node)} on {host}" for node, host in enumerate(spec["cluster"]["hosts"]))
+    if scheduler == "local":
+        return on(rank := spec["cluster"]["rank"] or 0) + f", node {rank} of {nodes}" * (nodes > 1)
+    return f"{len(devices) or ''} {name} on {scheduler}".strip()  # it picks the devices itself
 
 
 def _age(seconds: int) -> str:

@@ -1,11 +1,13 @@
 """`launch stop`: end runs, and wait for that."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from launcher.cli.completion import complete_run
+from launcher.cli.options import Output
 from launcher.cli.show.console import err, out, printable
 from launcher.core.errors import RunError
 from launcher.core.secrets import scrub
@@ -16,9 +18,10 @@ MOST_AT_ONCE = 64
 
 def command(
     runs: Annotated[list[str], typer.Argument(help="Names or run folders.", autocompletion=complete_run)],
+    output: Output = Path("runs"),
 ) -> None:
     """Stop runs as Ctrl-C would, and wait until they have ended."""
-    found, failed = {word: find(word) for word in runs}, False  # a typo stops none of them
+    found, failed = {word: find(word, output) for word in runs}, False  # a typo stops none of them
     with ThreadPoolExecutor(MOST_AT_ONCE) as threads:
         for word, stopping in [(word, threads.submit(stop_run, one)) for word, one in found.items()]:
             try:

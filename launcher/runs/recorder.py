@@ -7,6 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from launcher.core.errors import RunError
 from launcher.core.plan import Plan
 from launcher.core.secrets import scrub
@@ -90,6 +92,13 @@ class Recorder:
                 (run.folder / LOG_FILE).symlink_to(Path("..", first.folder.name, LOG_FILE))
                 run.plan = plan_launch(run.launch) if plan.server is None else plan
             self.save(run)
+
+    def started(self, plan: Plan | None) -> None:
+        """With the plan as its scheduler has changed it, if it has. A batch job's runs keep their own files."""
+        for run in self.runs:
+            if plan and run.plan:
+                run.plan = plan if plan.server else structs.replace(plan, files=run.plan.files)
+                self.save(run)
 
     def ready(self, run: Run) -> None:
         self.save(run, state="ready" if run.spec.stays_up else "running")

@@ -26,11 +26,11 @@ from launcher.facts.services import LOCK_FILE, is_owned
 from launcher.judge import Judgement, Policy
 from launcher.runs.run import Choices, Entry, Record, Run
 from launcher.schedulers import LOG_FILE
+from launcher.schedulers import SWEEP_RECORD as SWEEP_RECORD
 from launcher.schedulers.dispatch import handle_in, scheduler_named
 
 FORMAT = 1
 RUN_RECORD = "run.json"
-SWEEP_RECORD = "sweep.json"
 
 
 class Damaged(UsageError):

@@ -103,6 +103,7 @@ class Runner:
     def _keep_up(self) -> None:
         first = self.runs[0]
         while True:
+            plan = first.plan  # as judged, which a scheduler may change as it starts it
             try:
                 return self._start_and_follow()
             except (RunError, OSError) as crash:
@@ -116,6 +117,7 @@ class Runner:
             self.observer.warn(notice)
             if self.stop.wait(seconds):
                 raise Interrupted
+            first.plan = plan
             if not self.launch.spec.serve.port and (port := urlsplit(first.url or "").port):
                 self._place(with_port(self.launch, port))  # or a scheduler would choose again
 
@@ -124,6 +126,7 @@ class Runner:
         plan = self._prepare()
         job = self._submit(plan)
         try:
+            recorder.started(getattr(job, "started_plan", None))
             recorder.follow(watch := Watch(job, self.folder, launch, self.stop, self.observer, self.engine))
             if plan.server:
                 from launcher.runs.follow_server import follow_server
@@ -134,8 +137,9 @@ class Runner:
             else:
                 Batch(self.runs, watch, recorder.succeed).follow()
         except Interrupted:
-            if recorder.has_served and self.stop.is_by_the_system:
-                _leave(job)
+            if launch.spec.in_pod and recorder.has_served and self.stop.is_by_the_system:
+                job.leave()
+                raise Left from None
             recorder.note(state="stopping")
             if (drain := drain_seconds(launch)) and watch.ready:
                 self.observer.say(f"Requests in flight get up to {drain:g} s. Ctrl-C again stops it at once.")
@@ -185,7 +189,8 @@ class Runner:
                 self.observer.say(f"\nCtrl-C stops it, and so does: launch stop {shlex.quote(str(run.name))}")
         self.observer.ready(run)
         if (watch := self.recorder.watch) and run.spec.in_pod and self.detached and self.detached():
-            _leave(watch.job)
+            watch.job.leave()
+            raise Left
 
     def _stop(self, job: Job) -> None:
         stopped = in_background(job.stop)
@@ -194,13 +199,6 @@ class Runner:
                 job.hurry()
                 break
         stopped.result()
-
-
-def _leave(job: Job) -> None:
-    """If its cluster can keep it up."""
-    if leave := getattr(job, "leave", None):
-        leave()
-        raise Left
 
 
 def _diagnosed(log: Path) -> list["LogFinding"]:

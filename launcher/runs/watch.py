@@ -71,8 +71,10 @@ class Watch:
         """A server that stays up has started. Nothing now waits for a line of its log."""
         return self.spec.stays_up and self.phase.startswith("serving")
 
-    def tick(self, seconds: float = TICK_SECONDS) -> tuple[list[Event], int | None]:
+    def tick(self, seconds: float | None = None) -> tuple[list[Event], int | None]:
         """Wait a moment. Gives the workers' new events, and the exit status once all are read."""
+        if seconds is None:
+            seconds = IDLE_TICK_SECONDS if self.is_serving else TICK_SECONDS
         if self.stop.wait(0 if self._behind else seconds):
             raise Interrupted
         status = self.job.poll()
@@ -104,7 +106,7 @@ class Watch:
 
     def require_server(self, seconds: float | None = None) -> None:
         """One tick of a job that must stay up."""
-        status = self.tick(seconds or (IDLE_TICK_SECONDS if self.is_serving else TICK_SECONDS))[1]
+        status = self.tick(seconds)[1]
         if lost := self._reported_dead or self.job.lost(self.ready):
             raise RunError(f"{lost} died {self.where}")
         if status is not None:
@@ -147,7 +149,7 @@ class Watch:
             event = found[1]
             if event["event"] == "phase" and not self.ready:
                 self.enter(str(event.get("name")))
-            if event["event"] == "failed" and not self.ready:
+            if event["event"] == "failed" and (not self.ready or event.get("final")):
                 raise RunError(event.get("reason"))
             if event["event"] == "lost":
                 self._reported_dead = self._reported_dead or str(event.get("name"))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import httpx
@@ -15,7 +16,18 @@ import pytest
 from command_line import LAUNCH, until
 
 from launcher import api
+from launcher.backends import REGISTERED
 from launcher.facts.ports import free_port
+from launcher.runs.records import read_run
+
+OWN_BACKEND = """
+from dataclasses import replace
+from launcher.backends.vllm import BACKEND
+from launcher.core.recipe import Route
+
+route = Route("own", ("cpu",), axes=(), evidence="run in the tests", serves=True)
+OWN = replace(BACKEND, name="own", rule_modules=(), routes={"language": route})
+"""
 
 
 @pytest.fixture
@@ -227,3 +239,56 @@ def test_another_machine_s_run_is_shown_and_left_alone(cli, server, ps):
     assert api.run(*server(), "serve.name=chat", detach=True, output=cli.folder / "runs").status == "running"
     api.stop(run["dir"])
     assert len(api.ps()) == 1 and theirs.exists()
+
+
+def test_a_registered_backend_detaches_if_a_module_holds_it(cli, server, ps, monkeypatch):
+    (cli.folder / "own_backend.py").write_text(OWN_BACKEND)
+    monkeypatch.syspath_prepend(cli.folder)
+    own = import_module("own_backend").OWN
+    monkeypatch.setitem(REGISTERED, "own", own)
+    run = api.run(*server(), "backend=own", detach=True, output=cli.folder / "runs")
+    assert run.launch.backend is own and answers(run.url) and api.stop(run.name)
+    del sys.modules["own_backend"]
+    with pytest.raises(api.UsageError, match="cannot import the backend own"):
+        api.plan(*server(), "backend=own", detach=True)
+
+
+def test_a_job_that_nobody_follows_is_listed_until_it_leaves_the_queue(cli, stand_in, ps, tool):
+    (queue := cli.folder / "queue").write_text("PENDING Resources\n")
+    tool("sbatch", "7\n")
+    tool("srun", "")
+    tool("scontrol", "")
+    tool("sinfo", "")
+    tool("squeue", "", before=f"cat {queue}")
+    tool("scancel", "", before=f"echo CANCELLED > {queue}")
+    words = (
+        "model=smollm2",
+        "platform=cpu",
+        stand_in,
+        "scheduler=slurm",
+        "slurm.detach=true",
+        "serve.name=job",
+    )
+    first, second = (api.run(*words, output=cli.folder / "runs") for _ in range(2))
+    assert (first.status, second.status) == ("planned", "refused")
+    assert ps() == {"job": "waiting: Slurm job 7 is pending (Resources)"}
+    assert api.stop("job") and "CANCELLED" in queue.read_text() and not ps()
+
+    # As the last release wrote it.
+    record = json.loads((first.folder / "run.json").read_text())
+    old = {key: value for key, value in record.items() if key not in ("url", "servers", "name", "layout")}
+    (first.folder / "run.json").write_text(json.dumps(old))
+    (first.folder / "service.json").unlink()
+    queue.write_text("RUNNING\n")
+    assert api.stop(first.folder) and "CANCELLED" in queue.read_text()
+    assert {"status": "interrupted", "url": None, "servers": []}.items() < read_run(first.folder).items()
+
+
+def test_stopping_a_sweep_starts_no_further_point(cli, stand_in, ps):
+    words = ("model=smollm2", "platform=cpu", stand_in, "+env.FAULT=never-ready", "--prompt", "a")
+    launcher = cli.start("-m", *words, "engine.max_model_len=512,1024")
+    cli.wait_for("loading weights")
+    assert ps() == {"smollm2-point0": "loading"}
+    (sweep,) = cli.folder.glob("runs/*")
+    assert api.stop(sweep) and launcher.wait() == 143
+    assert not (sweep / "0001").exists() and not cli.engine_processes()

@@ -53,13 +53,13 @@ def live_runs() -> list[dict[str, Any]]:
     return live
 
 
-def find(word: str) -> Found:
+def find(word: str, output: Path) -> Found:
     """A run that is up by its name, else a folder, else the last run that had the name."""
     listed = named(word)
     if service := next(filter(glance, listed), None):
         return Found(Path(service.folder), service)
     with suppress(OSError, ValueError):
-        for folder in (Path(word).resolve(), Path("runs", word).resolve()):
+        for folder in (Path(word).resolve(), (output / word).resolve()):
             if word and (found := _in_folder(folder)):
                 return found
     if service := next(iter(listed + named(word, ended=True)), None):
