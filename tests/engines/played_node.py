@@ -188,10 +188,15 @@ class PlayedNode(threading.Thread):
         return {"phase": phase, "containerStatuses": [container], "conditions": conditions}
 
 
-def forward(local, remote):
+def forward(drop, local, remote):
+    """Where the file `drop` exists, it ends once, in the middle of a POST."""
+
     def pump(source, sink):
         with suppress(OSError):
             while data := source.recv(65536):
+                if data.startswith(b"POST") and drop.exists():
+                    drop.unlink()
+                    os._exit(1)
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
 
@@ -203,11 +208,12 @@ def forward(local, remote):
                 threading.Thread(target=pump, args=pair, daemon=True).start()
 
 
-def main(home, verb, name, *words):
+def main(home, verb, *words):
+    name, *words = words[words[0] == "-i" :]
     if verb == "port-forward":
-        forward(*(int(port or 0) for port in words[0].split(":")))
-    *command, path = words[words.index("--") + 1 :]
-    os.execvp(command[0], [*command, str(Path(home, name, path.lstrip("/")))])
+        forward(Path(home, "drop"), *(int(port or 0) for port in words[0].split(":")))
+    command = [re.sub("^/data/", f"{home}/{name}/data/", word) for word in words[words.index("--") + 1 :]]
+    os.execvp(command[0], command)
 
 
 if __name__ == "__main__":

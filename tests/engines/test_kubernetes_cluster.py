@@ -188,6 +188,16 @@ def test_prefill_and_decode_come_up_behind_the_router(cluster, namespace, applyi
     assert_nothing_is_left(cluster, namespace)
 
 
+def test_a_load_test_runs_in_the_pod_and_survives_a_dropped_tunnel(
+    cluster, namespace, applying, node, cli, stand_in
+):
+    (node.home / "drop").touch()
+    (run,) = cli.runs(*SERVER, *applying, stand_in, "workload=bench", f"serve.port={free_port()}")
+    calls = (node.home / "calls").read_text()
+    assert run["metrics"]["tokens_per_second"] and "exec -i" in calls and calls.count("port-forward") == 2
+    assert_nothing_is_left(cluster, namespace)
+
+
 def test_a_crash_fails_the_start_with_the_pods_log(cluster, namespace, applying, node, cli, stand_in):
     (run,) = cli.runs(*SERVER, *applying, stand_in, "+env.CONTEXT=many", status=1)
     assert "exit status 1" in run["error"] and run["diagnosis"]
@@ -219,12 +229,15 @@ def test_a_selector_that_fits_no_node_ends_at_the_time_out(cluster, namespace, a
     assert "didn't match Pod's node affinity/selector" in run["error"]
 
 
-def test_a_quota_is_named(cluster, namespace, applying, cli):
+def test_a_quota_is_named_and_the_same_launch_twice_is_two_jobs(cluster, namespace, applying, cli):
     cluster("create", "quota", "small", "-n", namespace, "--hard=requests.cpu=1")
     launcher = cli.start("model=flux", "platform=cuda", *applying)
     cli.wait_for("cannot make its pods: Error creating: forbidden: exceeded quota: small")
-    launcher.terminate()
-    launcher.wait(60)
+    twin = cli.start("model=flux", "platform=cuda", *applying)
+    until(lambda: len(cluster("get", "jobs", "-n", namespace, "-o", "name").split()) == 2)
+    for one in (launcher, twin):
+        one.terminate()
+        assert one.wait(60) == 143
     assert_nothing_is_left(cluster, namespace)
 
 

@@ -1,12 +1,15 @@
 """Kubernetes: manifests for `kubectl apply`. Only under kubernetes.apply does anything reach a cluster."""
 
+import os
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace as replace_field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from launcher.core.errors import RunError
+from launcher.core.files import write_atomically
 from launcher.core.launch import Launch
 from launcher.core.plan import DEFAULT_PORT, Plan
 from launcher.schedulers.interface import Handle, State, Submission
@@ -29,11 +32,24 @@ def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
     if not launch.spec.kubernetes.apply:
         return Submission(Handle("kubernetes", name_of(launch)), notice=by_hand(launch, plan, folder))
     from launcher.schedulers.kubernetes.apply import apply
+    from launcher.schedulers.kubernetes.cluster import connect
     from launcher.schedulers.kubernetes.job import KubernetesJob
 
+    cluster = connect(launch.spec, plan)
+    # Only a name that the user gave asks to replace a run.
+    if not (launch.spec.kubernetes.name or launch.spec.serve.name) and cluster.has_run(name_of(launch)):
+        launch, plan = _renamed(launch, folder)
     units = units_of(launch, plan)
-    applied = apply(launch, plan, units, folder)
+    applied = apply(launch, plan, units, cluster, folder)
     return Submission(applied.handle, KubernetesJob(applied, units, folder))
+
+
+def _renamed(launch: Launch, folder: Path) -> tuple[Launch, Plan]:
+    settings = replace(launch.spec.kubernetes, name=f"{name_of(launch)}-{os.urandom(2).hex()}")
+    launch = replace_field(launch, spec=replace(launch.spec, kubernetes=settings))
+    renamed = plan(launch)
+    write_atomically(folder / MANIFEST_FILE, renamed.files[MANIFEST_FILE])
+    return launch, renamed
 
 
 def state(handle: Handle, folder: Path) -> State:

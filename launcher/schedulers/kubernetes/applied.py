@@ -9,7 +9,8 @@ import msgspec
 from launcher.core.errors import RunError
 from launcher.schedulers.interface import Handle
 from launcher.schedulers.kubernetes.kubectl import Kubectl, KubectlError
-from launcher.schedulers.kubernetes.workloads import CHECKSUM, INSTANCE
+from launcher.schedulers.kubernetes.pod import Manifest
+from launcher.schedulers.kubernetes.workloads import CHECKSUM, INSTANCE, templates_of
 
 DELETED_FILE = ".deleted"  # in the run folder. It spares later calls to the cluster
 OWNER = "launch/run"  # the label that names the last run to apply an object
@@ -83,13 +84,17 @@ def kill_pods(applied: Applied) -> None:
 
 def _has_gone(applied: Applied, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while left := applied.kubectl.get(f"{applied.workloads},pods", applied.selector):
-        if any(one["metadata"]["labels"].get(OWNER, applied.run) != applied.run for one in left):
-            break  # the pods are a newer run's
-        # Another program may use the same instance label.
-        if not any(CHECKSUM in one["metadata"].get("annotations", {}) for one in left):
+    resources = f"{applied.workloads},pods" + ",replicasets.apps" * ("Deployment" in applied.kinds)
+    while left := applied.kubectl.get(resources, applied.selector):
+        owners = {one["metadata"]["labels"].get(OWNER) for one in left if one["kind"] in WORKLOADS}
+        # Another run, or another program, may have the same instance label.
+        if owners - {applied.run} or not any(map(_is_from_launch, left)):
             break
         if time.monotonic() > deadline:
             return False
         time.sleep(POLL_SECONDS)
     return True
+
+
+def _is_from_launch(found: Manifest) -> bool:
+    return any(CHECKSUM in one["metadata"].get("annotations", {}) for one in (found, *templates_of(found)))

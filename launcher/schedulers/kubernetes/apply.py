@@ -1,7 +1,6 @@
 """Apply a plan's objects, in place of whatever an earlier run left under the name."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
@@ -14,8 +13,9 @@ from launcher.core.launch import Launch
 from launcher.core.plan import Plan
 from launcher.schedulers.dispatch import HANDLE_FILE
 from launcher.schedulers.kubernetes import keys, workloads
-from launcher.schedulers.kubernetes.applied import LEADER_WORKER_SETS, OWNER, RESOURCES, Applied, delete
-from launcher.schedulers.kubernetes.kubectl import Kubectl, KubectlError, current
+from launcher.schedulers.kubernetes.applied import OWNER, RESOURCES, Applied, delete
+from launcher.schedulers.kubernetes.cluster import Cluster
+from launcher.schedulers.kubernetes.kubectl import Kubectl, KubectlError
 from launcher.schedulers.kubernetes.manifests import keys_of
 from launcher.schedulers.kubernetes.pod import Manifest
 from launcher.schedulers.kubernetes.units import Unit
@@ -23,16 +23,12 @@ from launcher.schedulers.kubernetes.workloads import INSTANCE, is_large, labels,
 from launcher.schedulers.process.grace import stop_grace
 
 SERVER_SIDE = ("--server-side", "--force-conflicts")
-LWS_GUIDE = "https://lws.sigs.k8s.io/docs/installation/"
-REACH_SECONDS = 20
 
 
-def apply(launch: Launch, plan: Plan, units: list[Unit], folder: Path) -> Applied:
+def apply(launch: Launch, plan: Plan, units: list[Unit], cluster: Cluster, folder: Path) -> Applied:
     name, objects = units[0].instance, [one for unit in units for one in workloads.objects(unit)]
-    kubectl, run = current(launch.spec.kubernetes.namespace), token_hex(8)
+    kubectl, run = cluster.kubectl, token_hex(8)
     try:
-        has_sets = _has_leader_worker_sets(kubectl, objects)
-        _require_access(kubectl, serves=plan.server is not None)
         secrets = _with_keys(launch, plan, name, objects, kubectl, run, folder)
         everything = [*secrets, *objects]
         for one in everything:
@@ -56,47 +52,9 @@ def apply(launch: Launch, plan: Plan, units: list[Unit], folder: Path) -> Applie
         with suppress(RunError):
             delete(applied, folder)
         raise RunError(f"Kubernetes did not take {name}: {problem}") from None
-    resources = [one for one in RESOURCES.values() if has_sets or one != LEADER_WORKER_SETS]
     with suppress(KubectlError):  # it still deletes the kinds that the user may list
-        kubectl("delete", ",".join(resources), older, "--wait=false")
+        kubectl("delete", cluster.resources, older, "--wait=false")
     return applied
-
-
-def _has_leader_worker_sets(kubectl: Kubectl, objects: list[Manifest]) -> bool:
-    """This is the first contact with the cluster."""
-    try:
-        groups = kubectl("api-versions", seconds=REACH_SECONDS).decode(errors="replace").split()
-    except KubectlError as problem:
-        raise RunError(f"kubectl cannot reach the cluster of context {kubectl.context}: {problem}") from None
-    wanted = {one["apiVersion"] for one in objects if one["kind"] == "LeaderWorkerSet"}
-    if "v1" in groups and not wanted <= set(groups):
-        raise RunError(
-            "a server on several nodes needs LeaderWorkerSet, and the cluster lacks its CRD. "
-            f"Install it ({LWS_GUIDE}), or use one node."
-        )
-    return any(group.startswith("leaderworkerset.") for group in groups)
-
-
-def _require_access(kubectl: Kubectl, serves: bool) -> None:
-    """To what only the following needs: the apply itself shows the rest."""
-    needs = [
-        ("list", "pods", ""),
-        ("get", "pods", "log"),
-        ("create", "pods", "portforward" if serves else "exec"),
-    ]
-
-    def is_denied(need: tuple[str, str, str]) -> bool:
-        verb, resource, part = need
-        return kubectl.attempt("auth", "can-i", verb, resource, f"--subresource={part}").stdout[:2] == b"no"
-
-    with ThreadPoolExecutor() as threads:
-        denied = [need for need, no in zip(needs, threads.map(is_denied, needs), strict=True) if no]
-    if denied:
-        what = ", ".join(f"{verb} {resource}/{part}".rstrip("/") for verb, resource, part in denied)
-        raise RunError(
-            f"you are forbidden to {what} in the namespace {kubectl.namespace}, so launch cannot follow the "
-            "run. Ask for that access, set kubernetes.namespace, or leave out kubernetes.apply."
-        )
 
 
 def _with_keys(

@@ -1,7 +1,5 @@
 """Follow applied objects. A thread asks the cluster, so that a slow answer holds nothing up."""
 
-import json
-import os
 import shlex
 import threading
 import time
@@ -10,19 +8,19 @@ from contextvars import copy_context
 from pathlib import Path
 
 from launcher.core.plan import Server
-from launcher.schedulers import LOG_FILE
+from launcher.core.site import Site
 from launcher.schedulers.interface import Place
 from launcher.schedulers.kubernetes.applied import Applied, delete, kill_pods
 from launcher.schedulers.kubernetes.crashes import Crashes
+from launcher.schedulers.kubernetes.journal import Journal
 from launcher.schedulers.kubernetes.kubectl import KubectlError
-from launcher.schedulers.kubernetes.pictures import fetch
-from launcher.schedulers.kubernetes.pod import FINISHED, working_folder
+from launcher.schedulers.kubernetes.pictures import Pictures
+from launcher.schedulers.kubernetes.pod import in_environment
 from launcher.schedulers.kubernetes.sight import Pod, Sight, look
 from launcher.schedulers.kubernetes.streams import Streams
 from launcher.schedulers.kubernetes.tunnel import Tunnel
 from launcher.schedulers.kubernetes.units import Unit
 from launcher.schedulers.kubernetes.waits import Wait, why_waiting
-from launcher.schedulers.process.relay import find_event
 
 # The API server is shared, so it is asked less often as a state lasts.
 QUICKEST_SECONDS, SLOWEST_SECONDS, SERVING_SECONDS = 0.5, 10.0, 30.0
@@ -38,13 +36,13 @@ class KubernetesJob:
         self.exit: int | None = None
         self.crashes, self.crashed = Crashes(self.spec.serve.restarts), ""
         self.tunnels: dict[str, Tunnel] = {}
-        self.is_serving = self.has_finished = self.is_generating = False
+        self.pictures = None if units[0].role.server else Pictures(applied.kubectl, units[0], folder)
+        self.is_serving = False
         self.changed_at = self.unstuck_at = self.waited_at = time.monotonic()
-        self.closed, self.writing = threading.Event(), threading.Lock()
+        self.closed, self.journal = threading.Event(), Journal(folder)
         self.streams = Streams(applied.kubectl, self._take)
-        self._write(f"kubernetes: applied {applied.name} in the namespace {applied.kubectl.namespace}\n")
-        self.follower = threading.Thread(target=copy_context().run, args=(self._follow,), daemon=True)
-        self.follower.start()
+        self.journal.say(f"applied {applied.name} in the namespace {applied.kubectl.namespace}")
+        threading.Thread(target=copy_context().run, args=(self._follow,), daemon=True).start()
 
     @property
     def advice(self) -> str:
@@ -52,6 +50,14 @@ class KubernetesJob:
         assert unit.role.server
         words = ("port-forward", f"service/{unit.service}", str(unit.role.server.port))
         return f"That address is for pods. From here: {shlex.join(kubectl.argv(words))}"
+
+    @property
+    def site(self) -> Site:
+        """The first engine's pod, for a load test. As for ssh, a name and a shell line come last."""
+        unit = self.units[0]
+        pod = next((pod.name for pod in self._pods_of(unit) if not pod.rank), unit.name)
+        shell = (*in_environment(unit), "sh", "-c", 'eval "$1"', pod)
+        return Site(tuple(self.applied.kubectl.argv(("exec", "-i", pod, "--container=engine", "--", *shell))))
 
     def waiting(self) -> str | None:
         if self.wait:
@@ -62,12 +68,13 @@ class KubernetesJob:
         return None
 
     def place(self, server: Server) -> Place | None:
-        name, service = next((unit.name, unit.service) for unit in self.units if unit.role.server == server)
-        if not any(one.is_ready for one in self.sight.workloads if one.name == name):
+        unit = next(unit for unit in self.units if unit.role.server == server)
+        service = unit.service
+        if not self._pods_of(unit) or not all(pod.is_ready for pod in self._pods_of(unit)):
             return None
         if service not in self.tunnels:
             self.tunnels[service] = Tunnel(self.applied.kubectl, service, server.port)
-            self._announce("listening", port=server.port)
+            self.journal.announce("listening", port=server.port)
         local = self.tunnels[service].local
         return Place(self.applied.kubectl.host_of(service), server.port, local) if local else None
 
@@ -105,6 +112,9 @@ class KubernetesJob:
             self.leave()
             self.exit = 1 if self.exit is None else self.exit
 
+    def _pods_of(self, unit: Unit) -> list[Pod]:
+        return [pod for one in self.sight.workloads if one.name == unit.name for pod in one.live]
+
     def _close_tunnels(self) -> None:
         for tunnel in list(self.tunnels.values()):
             tunnel.close()
@@ -115,13 +125,14 @@ class KubernetesJob:
                 self._look()
             except KubectlError as problem:
                 self._waits(Wait(f"the cluster does not answer: {' '.join(str(problem).split())}", "queued"))
+            except Exception as problem:  # else the run would wait for ever for this thread
+                self._waits(wait := Wait(f"kubectl's answer cannot be read: {problem!r}"))
+                self._limit(wait)
             looked_at = time.monotonic()
             slowest = SERVING_SECONDS if self.is_serving else SLOWEST_SECONDS
             pause = min((looked_at - self.changed_at) / 10, slowest)
             while not self.closed.wait(QUICKEST_SECONDS):
-                is_news = (
-                    self.streams.has_broken or self.has_finished or bool(self.waiting() and not self.wait)
-                )
+                is_news = self.streams.has_broken or (self.pictures and self.pictures.has_finished)
                 if time.monotonic() - looked_at >= (min(pause, 2) if is_news else pause):
                     break
 
@@ -135,8 +146,12 @@ class KubernetesJob:
             return
         self.streams.update(sight.pods)
         wait = why_waiting(sight, self.applied.kubectl)
-        if sight.workloads[0].is_job:
-            self._look_at_job(sight)
+        if self.pictures:
+            if failure := self.pictures.failure(sight.workloads[0]):
+                self._fail(failure)
+                return
+            if self.pictures.is_done(sight.workloads[0]):
+                self.exit = 0
         elif not self.is_serving and (pod := self.crashes.culprit(sight)):
             self.streams.finish(sight.pods, LAST_LINES_SECONDS)
             self.crashed = f"pod {pod.name} ({pod.ending})"
@@ -145,22 +160,11 @@ class KubernetesJob:
         self._waits(wait)
         self._limit(wait)
 
-    def _look_at_job(self, sight: Sight) -> None:
-        job = sight.workloads[0]
-        failed = next((pod for pod in job.pods if pod.phase == "Failed"), None)
-        if failed or job.condition("Failed"):
-            why = f"pod {failed.name} ({failed.ending})" if failed else job.condition("Failed").get("message")
-            self._fail(f"the Job failed: {why}")
-        elif self.has_finished and all(pod.phase == "Succeeded" for pod in job.pods if pod.rank):
-            self.exit = 0
-        elif job.condition("Complete"):
-            self._fail(f"the Job ended before its pictures were fetched. {self._where_pictures_are}")
-
     def _waits(self, wait: Wait | None) -> None:
         if wait != self.wait:
             self.wait, self.changed_at = wait, time.monotonic()
             if wait:
-                self._write(f"kubernetes: {wait.reason}\n")
+                self.journal.say(wait.reason)
 
     def _limit(self, wait: Wait | None) -> None:
         now, limit = time.monotonic(), self.spec.timeouts.start
@@ -172,43 +176,17 @@ class KubernetesJob:
         elif now - self.unstuck_at > limit:
             self._fail(f"it did not start within {limit:g} s (timeouts.start): {reason}")
         self.waited_at = now if reason else self.waited_at
-        # From here, a pod that downloads weights looks like one that hangs. Touching the log excuses it.
-        if not (self.is_serving or self.is_generating) and now - self.waited_at < limit:
-            with suppress(OSError):
-                os.utime(self.folder / LOG_FILE)
+        # From here, a pod that downloads weights looks like one that hangs.
+        is_working = self.is_serving or (self.pictures and self.pictures.has_begun)
+        if not is_working and now - self.waited_at < limit:
+            self.journal.touch()
 
     def _fail(self, reason: str) -> None:
         self.streams.finish(self.sight.pods, LAST_LINES_SECONDS)
-        self._end(reason)
-
-    def _end(self, reason: str) -> None:
-        if self.exit is None:
-            self._announce("failed", reason=reason, final=True)
-            self.exit = 1
-
-    @property
-    def _where_pictures_are(self) -> str:
-        if claim := self.spec.kubernetes.claim:
-            return f"They are in {working_folder(self.units[0])}/outputs, on the claim {claim}."
-        return "They go with the pod. Set kubernetes.claim to keep them."
+        self.journal.announce("failed", reason=reason, final=True)
+        self.exit = 1
 
     def _take(self, pod: Pod, line: str) -> None:
-        """A picture is here before the log says that it was made."""
-        event = found[1] if (found := find_event(line)) and not self.units[0].role.server else {}
-        if event.get("event") == "output" and self.exit is None:
-            try:
-                fetch(
-                    self.applied.kubectl, pod.name, working_folder(self.units[0]), event["path"], self.folder
-                )
-            except (KubectlError, OSError) as problem:
-                self._end(f"cannot fetch the pictures: {problem}. {self._where_pictures_are}")
-        self._write(pod.label + line)
-        self.is_generating |= event.get("event") == "step"
-        self.has_finished |= event.get("event") == FINISHED
-
-    def _announce(self, event: str, **fields: object) -> None:
-        self._write(f"@launch {json.dumps({'event': event, **fields})}\n")
-
-    def _write(self, text: str) -> None:
-        with suppress(OSError), self.writing, (self.folder / LOG_FILE).open("ab") as log:
-            log.write(text.encode(errors="replace"))
+        if self.pictures:
+            self.pictures.take(pod, line)
+        self.journal.write(pod.label + line)

@@ -102,11 +102,16 @@ def working_folder(unit: Unit) -> str:
     return f"{data_folder(unit.launch.spec)}/runs/{unit.name}"
 
 
+def in_environment(unit: Unit) -> list[str]:
+    """The words before any command that uses the engine."""
+    return ["bash", "-c", LOAD_CANN, "bash"] if unit.launch.platform is NPU and not unit.is_router else []
+
+
 def command(unit: Unit) -> list[str]:
     holds = unit.launch.spec.kubernetes.apply and not unit.role.server
     return [
         *(["sh", "-c", HOLD, "sh"] if holds else []),
-        *(["bash", "-c", LOAD_CANN, "bash"] if unit.launch.platform is NPU and not unit.is_router else []),
+        *in_environment(unit),
         unit.role.processes[0].argv[0].replace("$", "$$"),  # Kubernetes expands $(NAME) in a command
     ]
 

@@ -8,6 +8,7 @@ from launcher.schedulers.kubernetes.units import Unit
 
 JOB_INDEX = "metadata.annotations['batch.kubernetes.io/job-completion-index']"
 WORKER_INDEX = "metadata.labels['leaderworkerset.sigs.k8s.io/worker-index']"
+LEADER_WORKER_API = "leaderworkerset.x-k8s.io/v1"
 LEADER_ADDRESS = "$(LWS_LEADER_ADDRESS)"
 INSTANCE, COMPONENT = "app.kubernetes.io/instance", "app.kubernetes.io/component"
 CHECKSUM, LOG_LABEL = "checksum/config", "launch/log-label"
@@ -60,7 +61,7 @@ def objects(unit: Unit) -> list[Manifest]:
         rest += [named("v1", "Service", spec=peers)] if several else []
     else:
         port = {"name": "http", "port": server.port, "targetPort": "http"}
-        kind = ("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet") if several else ("apps/v1", "Deployment")
+        kind = (LEADER_WORKER_API, "LeaderWorkerSet") if several else ("apps/v1", "Deployment")
         rest = [
             named(*kind, spec=(leader_and_workers if several else deployment)(unit)),
             named("v1", "Service", unit.service, spec={"selector": pod_labels(unit), "ports": [port]}),
