@@ -14,7 +14,8 @@ test: $(READY)
 
 test-engines: $(READY)
 	$(BIN)/python scripts/install_engines.py
-	sh scripts/install_slurm.sh
+	sh scripts/install_daemons.sh
+	sh scripts/install_kubernetes.sh
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m engines
 
 lint: $(READY)
@@ -32,6 +33,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/running.py
 	$(BIN)/python benchmarks/diagnose_log.py
 	$(BIN)/python benchmarks/deep.py
+	$(BIN)/python benchmarks/services.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

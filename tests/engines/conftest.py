@@ -25,6 +25,7 @@ LONGEST = {
     "test_lifecycle",
     "test_real_answers",
     "test_rehearsal_faults",
+    "test_services",
     "test_two_nodes",
     "test_xdit_worker",
 }

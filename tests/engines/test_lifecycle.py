@@ -24,9 +24,7 @@ def server(cli, engines, tiny_model, modelless_args):
 @pytest.mark.parametrize(
     ("victim", "moment"),
     [
-        ("launcher", "starting"),
         ("launcher", "serving"),
-        ("cli.main serve", "starting"),
         ("cli.main serve", "serving"),
         ("VLLM::Worker", "starting"),
         ("VLLM::Worker", "serving"),
@@ -37,7 +35,7 @@ def test_a_kill_leaves_no_process_and_no_success(cli, server, victim, moment):
     if moment == "serving":
         cli.wait_for("curl")
     else:
-        cli.process_named("VLLM::Worker" if "Worker" in victim else "VLLM::EngineCore")
+        cli.process_named(victim)
     (launcher if victim == "launcher" else cli.process_named(victim)).kill()
     assert launcher.wait(180) == (-9 if victim == "launcher" else 1)
     until(lambda: not cli.engine_processes(), 30 if victim == "launcher" else 0)

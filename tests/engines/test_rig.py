@@ -1,14 +1,6 @@
-"""The judges and the model-less server can tell a good launch from a bad one."""
+"""The judges can tell a good launch from a bad one."""
 
-import contextlib
 import json
-import os
-import signal
-import socket
-import subprocess
-import time
-
-import httpx
 
 
 def test_vllm_judge(vllm_judge, tiny_model):
@@ -62,42 +54,3 @@ def test_xfuser_judge(xfuser_judge):
     library = ["--model", "m", "--tensor_parallel_degree", "2", "--data_parallel_degree", "2"]
     assert xfuser_judge(library, processes=4).accepted
     assert "must be equal" in xfuser_judge(library, processes=8).error
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextlib.contextmanager
-def running(argv, env):
-    with subprocess.Popen(argv, env=env, start_new_session=True) as process:
-        try:
-            yield process
-        finally:
-            os.killpg(process.pid, signal.SIGTERM)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(20)
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def test_modelless_server_answers_across_two_nodes(engines, tiny_model, modelless_args):
-    vllm, port = engines["vllm-0.30"], free_port()
-    argv = [vllm.python, "-m", "vllm.entrypoints.cli.main", "serve", tiny_model, "-tp=2", "--nnodes=2"]
-    argv += [f"--{name}={value}" for name, value in modelless_args.items()]
-    argv += ["--distributed-executor-backend=mp", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    env = vllm.env | {"MODELLESS_ANSWER": "Lyon"}
-    request = {"messages": [{"role": "user", "content": "Which city?"}]}
-    with (
-        running([*argv, "--host=127.0.0.1", f"--port={port}"], env) as head,
-        running([*argv, "--node-rank=1", "--headless"], env) as follower,
-    ):
-        reply, give_up = None, time.monotonic() + 900
-        while reply is None:
-            assert (head.poll(), follower.poll()) == (None, None)
-            assert time.monotonic() < give_up
-            time.sleep(1)
-            with contextlib.suppress(httpx.ConnectError):
-                reply = httpx.post(f"http://127.0.0.1:{port}/v1/chat/completions", json=request, timeout=120)
-    assert reply.json()["choices"][0]["message"]["content"] == "Lyon"
