@@ -1,11 +1,10 @@
 import json
 import os
-import sys
-from pathlib import Path
 
 import pytest
 from command_line import CommandLine
 from hypothesis import settings
+from stand_in_python import stand_in_python
 from toy_backend import TOY
 
 from launcher import api
@@ -19,17 +18,6 @@ os.environ["SLURM_CONF"] = os.devnull  # else Slurm's commands look for a real c
 os.environ["LAUNCH_DEVICE_SCOPE"] = f"tests-{os.getpid()}"  # each worker's made-up devices are its own
 for name in ("CUDA_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES", "VLLM_API_KEY"):
     os.environ.pop(name, None)
-
-STAND_IN = Path(__file__).parent / "stand_in"
-STAND_IN_RELEASES = {
-    "vllm": "0.30.0",
-    "vllm_omni": "0.30.0",
-    "diffusers": "0.43.0",
-    "transformers": "5.14.0",
-    "torch": "2.13.0",
-    "vllm_router": "0.1.17",
-    "nixl": "1.5.2",
-}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -48,21 +36,7 @@ def cli(tmp_path):
 @pytest.fixture(scope="session")
 def stand_in(tmp_path_factory):
     """The override for an interpreter whose engines are the quick, scriptable ones in tests/stand_in."""
-    site = tmp_path_factory.mktemp("stand-in")
-    for name, release in STAND_IN_RELEASES.items():
-        (site / f"{name}-{release}.dist-info").mkdir()
-        (site / f"{name}-{release}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {release}\n")
-    python = site / "python"
-    python.write_text(
-        f'#!/bin/sh\nexport PYTHONPATH="{site}"\n'
-        f'[ "$1" = -c ] && exec "{sys.executable}" -S "$@"\n'
-        f'[ "${{1##*/}}" = run_deep.py ] && exec "{sys.executable}" "{STAND_IN}/deep_worker.py" "$@"\n'
-        f'[ "$2" = torch.distributed.run ] && exec "{sys.executable}" "{STAND_IN}/worker.py" "$@"\n'
-        f'case "$1 $2" in *vllm_router*) exec "{sys.executable}" "{STAND_IN}/router.py" "$@";; esac\n'
-        f'exec "{sys.executable}" "{STAND_IN}/server.py" "$@"\n'
-    )
-    python.chmod(0o755)
-    return f"engine.python={python}"
+    return f"engine.python={stand_in_python(tmp_path_factory.mktemp('stand-in'))}"
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def follow_server(runs: list[Run], watch: Watch, on_ready: Finish, finish: Finis
     client, proof = _proven(first.plan, watch)
     ready = {"ready_seconds": round(time.monotonic() - watch.began, 1), "proof": proof.text}
     ready |= _try_a_tool_call(client, watch, proof)
-    watch.observer.say(ready_text(client, first, proof, getattr(watch.job, "advice", "")))
+    watch.observer.say(ready_text(client, first, proof, watch.job.advice))
     engines = client.engines.values() if isinstance(client, RouterClient) else [client]
     servers = [
         {"role": role.name, "url": one.url} for role, one in zip(first.plan.engines, engines, strict=True)

@@ -260,7 +260,7 @@ def tiny_model(tmp_path_factory):
 def modelless_args():
     """Flags (name to value) that let `engines["vllm-0.30"]` serve `tiny_model` on CPU, also across nodes.
 
-    The server needs that engine's `.settings` in its environment. rig/modelless_worker.py tells how to choose
-    its answer (MODELLESS_ANSWER) and how to make it fail or hang (MODELLESS_FAULT).
+    The server needs that engine's `.settings` in its environment. rig/modelless_worker.py tells how to make
+    it fail or hang (MODELLESS_FAULT).
     """
     return {"worker-cls": "modelless_worker.Worker"}

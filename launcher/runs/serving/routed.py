@@ -46,7 +46,7 @@ def prove_routed(router: RouterClient, launch: Launch) -> Proof:
             try:
                 prove_ready(engine, launch)
             except RunError as problem:
-                raise RunError(f"{name}: {problem}") from None
+                raise type(problem)(f"{name}: {problem}") from None
     proof = prove_ready(router, launch)
     text = f"{proof.text}, through the router"
     if router.decoders and proof.answered:

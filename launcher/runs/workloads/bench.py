@@ -52,10 +52,8 @@ def _load_with_text(run: Run, client: Client, watch: Watch, seed: int) -> None:
     env |= {"no_proxy": ",".join(filter(None, [urlsplit(client.url).hostname, os.environ.get("no_proxy")]))}
     if client.key:
         env["OPENAI_API_KEY"] = client.key
-    argv = run.launch.server.bench_argv(run.launch, client.url, client.model, seed)
-    process = Process(
-        0, argv, revealed(env, run.launch.secrets), getattr(watch.job, "site", None) or engine.site
-    )
+    argv = (engine.argv[0], *run.launch.server.bench_argv(run.launch, client.url, client.model, seed)[1:])
+    process = Process(0, argv, revealed(env, run.launch.secrets), watch.job.site or engine.site)
     job = LocalJob(process, folder, spec.timeouts.stop, wanted=[BENCH_RESULT_FILE])
     try:
         status = _wait(job, folder, watch)

@@ -1,7 +1,7 @@
 """A vLLM 0.30 worker without a model, for `--worker-cls modelless_worker.Worker`.
 
 The server, scheduler, executor and process groups around it are real. It answers every request with the
-words of MODELLESS_ANSWER (default "Paris"), and then ends the text unless the request ignores that.
+word "Paris", and then ends the text unless the request ignores that.
 MODELLESS_FAULT makes it fail: `load` while loading, `request` at the first request, `hang` by silence.
 """
 
@@ -31,7 +31,7 @@ class Worker(WorkerBase):
         if FAULT == "load":
             raise RuntimeError("the test worker was told to fail while loading")
         tokenizer = AutoTokenizer.from_pretrained(self.model_config.tokenizer)
-        text = os.environ.get("MODELLESS_ANSWER", "Paris")
+        text = "Paris"
         self.answer = [*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id]
         self.prompt_lengths = {}
 
