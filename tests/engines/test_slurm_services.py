@@ -13,6 +13,7 @@ from command_line import until
 from engines.loopback_cluster import slurm_cluster
 
 from launcher.facts.ports import free_port
+from launcher.facts.slurm_runtime import apptainer_program
 from launcher.schedulers.dispatch import handle_in
 
 SERVER = ("model=smollm2", "platform=cpu", "scheduler=slurm")
@@ -135,10 +136,11 @@ def test_engines_in_an_image_get_their_keys_and_nothing_else(slurm, cli, engine,
     assert not slurm.jobs() and not cli.engine_processes()
 
 
+@pytest.mark.skipif(bool(apptainer_program()), reason="this machine has Apptainer")
 def test_a_cluster_without_a_runtime_says_so(slurm, cli, engine):
     words = (*SERVER, engine, "engine.image=vllm/vllm-openai:v0.30.0")
-    assert "has neither" in cli(*words, status=3).stderr
-    assert "has no Pyxis" in cli(*words, "container.runtime=pyxis", status=3).stderr
+    assert "has neither" in cli(*words, status=3).stdout
+    assert "has no Pyxis" in cli(*words, "container.runtime=pyxis", status=3).stdout
     assert "has no apptainer" in cli.runs(*words, "container.runtime=apptainer", status=1)[0]["error"]
 
 

@@ -59,6 +59,8 @@ def test_a_node_leaves_out_our_mounts_that_it_lacks_and_names_the_users(runtime,
     with pytest.raises(RunError, match=f"has no {data}"):
         on_this_node(site, nodes, tmp_path)
     data.mkdir()
+    (tmp_path / "sweep").mkdir()
+    (tmp_path / "sweep/sweep.json").touch()
     words = " ".join(on_this_node(site, nodes, tmp_path / "sweep/0001").container)
     assert "/etc/hixlep" not in words and "@" not in words.replace('"$@"', "")
     assert ("/d:ro" in words or "/d,ro" in words) and f"{tmp_path}/sweep" in words and "0001" not in words

@@ -12,9 +12,9 @@ from launcher.core.platforms import CUDA, NPU
 from launcher.core.site import FOLDER, Site
 from launcher.core.tables import WORKERS
 from launcher.facts.containers.devices import ASCEND_FILES, ASCEND_NETWORK, ASCEND_RARER, LOAD_CANN
-from launcher.facts.containers.files import CACHES, IMAGE_CACHES, MODELSCOPE_CACHE, shared_files
+from launcher.facts.containers.files import CACHES, MODELSCOPE_CACHE, shared_files
 from launcher.facts.containers.runtime import runtime_for
-from launcher.facts.mounts import Mount, mount_over, mounts_of
+from launcher.facts.mounts import IMAGE_CACHES, Mount, mount_over, mounts_of
 from launcher.facts.slurm_runtime import APPTAINER, PYXIS, UNMOUNTABLE, images_of, runtime_of, spelt_for
 from launcher.schedulers.slurm.runtimes import OWN_NODE, PYXIS_IMAGE, STEP, apptainer_mounts, pyxis_mounts
 

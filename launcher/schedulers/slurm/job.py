@@ -15,7 +15,7 @@ from launcher.core.plan import Plan, Server
 from launcher.core.secrets import Secrets, child_env, scrub
 from launcher.core.site import Site
 from launcher.schedulers import LOG_FILE
-from launcher.schedulers.interface import Place
+from launcher.schedulers.interface import Job, Place
 from launcher.schedulers.slurm.runtimes import from_outside
 from launcher.schedulers.slurm.status import (
     ACTIVE,
@@ -108,7 +108,7 @@ def submit_detached(plan: Plan, secrets: Secrets, folder: Path) -> str:
     return job
 
 
-class SlurmJob:
+class SlurmJob(Job):
     def __init__(self, plan: Plan, secrets: Secrets, folder: Path, grace: float) -> None:
         self.plan, self.folder, self.grace = plan, folder.resolve(), grace
         hold = HOLD.format(python=shlex.quote(sys.executable), folder=shlex.quote(str(self.folder)))
@@ -118,9 +118,9 @@ class SlurmJob:
         self.exit: int | None = None
 
     @property
-    def site(self) -> Site:
-        """Where the launcher can run the engine's other commands."""
-        return from_outside(read_status(self.folder).container, self.id)
+    def site(self) -> Site | None:
+        container = read_status(self.folder).container
+        return from_outside(container, self.id) if container else None
 
     def waiting(self) -> str | None:
         if (queued := self._queued()).state in QUEUED:

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from launcher.core.plan import Plan, Process, Role, Server
+from launcher.core.platforms import PLATFORMS
 from launcher.schedulers.placed import NODES_FILE
 
 FREE_PORT = "@PORT@"  # for the rendezvous
@@ -34,6 +35,12 @@ class Nodes(msgspec.Struct, frozen=True):
     @property
     def count(self) -> int:
         return max(process.node for process in self.processes) + 1
+
+    @property
+    def positions(self) -> int:
+        """How many of a node's devices the engines behind a router count through."""
+        lists = (one.env.get(PLATFORMS[self.platform].visible_variable, "") for one in self.processes)
+        return max([self.devices, *(int(n) + 1 for n in ",".join(lists).split(",") if n.isdecimal())])
 
     @property
     def servers(self) -> list[Server]:

@@ -11,6 +11,7 @@ from launcher.core.plan import Process
 from launcher.core.site import FOLDER, Site
 from launcher.facts.mounts import Mount
 from launcher.facts.slurm_runtime import APPTAINER, UNMOUNTABLE, apptainer_program
+from launcher.schedulers import SWEEP_RECORD
 from launcher.schedulers.slurm.nodes import Nodes
 
 # A step within the job, beside the task that starts it. No memory of its own means all of the job's.
@@ -49,7 +50,7 @@ def _with_mounts(word: str, change: Callable[[list[Mount]], list[Mount]]) -> lis
 
 def mounted_folder(folder: Path) -> str:
     """A sweep's points may share an engine, which then writes into the others' folders."""
-    return str(folder.parent if folder.name.isdecimal() else folder)
+    return str(folder.parent if (folder.parent / SWEEP_RECORD).is_file() else folder)
 
 
 def require_mountable(processes: Iterable[Process], folder: Path) -> None:
@@ -71,7 +72,7 @@ def on_this_node(site: Site, nodes: Nodes, folder: Path) -> Site:
         absent = {one.source for one in mounts if not os.access(one.source, os.F_OK)} - {FOLDER}
         if lacking := sorted(absent.intersection(nodes.mounted)):
             raise RunError(f"{name} has no {lacking[0]}, which container.mounts names")
-        run = Mount(*[mounted_folder(folder)] * 2)
+        run = Mount(mounted_folder(folder), mounted_folder(folder))
         return [run if one.source == FOLDER else one for one in mounts if one.source not in absent]
 
     first, *rest = site.container
@@ -101,8 +102,6 @@ def to_fetch(nodes: Nodes) -> dict[str, Process]:
 
 def from_outside(container: tuple[str, ...], job: str) -> Site:
     """Node 0's container, as one more step of the job, for a command on a login node."""
-    if not container:
-        return Site()
     if "srun" not in container:
         return Site(container=(*STEP, f"--jobid={job}", *container))
     return Site(container=tuple(f"--jobid={job}" if w.startswith("--nodelist=") else w for w in container))

@@ -49,7 +49,7 @@ def start(folder: Path, nodes: Nodes, rank: int, head: str, port: str, server_po
     """With the port on which the nodes hear each other."""
     values, processes = markers(head, None, nodes.interface) | {FREE_PORT: port}, list(nodes.processes)
     if nodes.ports:
-        os.environ |= visible_devices(nodes.platform, nodes.devices, None)  # the engines pick among these
+        os.environ |= visible_devices(nodes.platform, nodes.positions, None)  # the engines pick among these
         agreed = take_part(nodes, rank, address_toward(head) if rank else head, values[ADDRESS])
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         values, processes = values | node_markers(agreed.addresses), shifted(nodes, agreed.shift)
