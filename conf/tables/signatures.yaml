@@ -57,11 +57,13 @@
   examples: ["serve.sh: line 3: vllm: command not found", "bash: ./a.sh: /bin/bash^M: bad interpreter: No such file or directory"]
 
 - code: container-not-started
-  pattern: Error response from daemon
-  cues: [response from daemon]
+  pattern: Error response from daemon|pyxis. (container start failed|failed to import)|FATAL. +(While|could not open image|container creation failed|.{0,80}executable file not found)
+  cues: [response from daemon, pyxis, "fatal:"]
   message: the container never started
-  fix: Mend what the daemon names. "could not select device driver" means that the NVIDIA Container Toolkit is missing.
-  examples: ['docker: Error response from daemon: could not select device driver "" with capabilities: [[gpu]].']
+  fix: Mend what the runtime names. "could not select device driver" means that the NVIDIA Container Toolkit is missing.
+  examples:
+    - 'docker: Error response from daemon: could not select device driver "" with capabilities: [[gpu]].'
+    - "slurmstepd: error: pyxis: failed to import docker image: a/b:1"
 
 - code: rank-signalled
   role: symptom

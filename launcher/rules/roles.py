@@ -92,14 +92,16 @@ def router_missing(launch: Launch) -> Iterator[Report]:
     if not (launch.roles and launch.backend.routing) or spec.in_pod:
         return
     image = image_of(launch, ROUTER)
-    # The router's own image may hold it as a program, without the package.
-    asks = launch.mode == "run" and not spec.router.image
+    asks = launch.mode == "run"
     site = engine_site(replace(spec, engine=replace(spec.engine, image=image)), True) if asks else None
     if site is None:
         yield note(f"the router needs vllm-router in {image or python}, which was not checked")
         return
     found = installed_in(python, (), site)
     if "vllm_router" in (*found.packages, *found.modules):
+        return
+    if spec.router.image and not found.problem:  # the makers' image has the program without the package
+        yield note(f"{image} has no Python package vllm-router. Its program of that name was not checked")
         return
     may_find_more = spec.scheduler == "slurm" or "PYTHONPATH" in spec.env
     install = shlex.join(["uv", "pip", "install", "--python", python, "vllm-router"])

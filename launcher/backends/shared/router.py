@@ -46,6 +46,9 @@ def router_role(
         words += [word for role in urls for url in urls[role] for word in _words(FLAG_OF_ROLE[role], url)]
     # A proxy that is exported for downloads must not get the engines' requests.
     env = {"PYTHONUNBUFFERED": "1", "NO_PROXY": ANY_HOST, "no_proxy": ANY_HOST}
+    if "log-level" not in _own_flags(launch):
+        # Else its line a second would hide an engine that hangs. The flag's word for this differs by build.
+        env["RUST_LOG"] = "warn"
     env |= {name: value for name, value in spec.env.items() if name in (KEY_VARIABLE, "PYTHONPATH")}
     start: tuple[str, ...] = (STARTER.name,)
     if spec.is_local and not (launch.key or spec.router.image):

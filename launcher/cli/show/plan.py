@@ -132,4 +132,8 @@ def _command(process: Process) -> str:
         f'{name}="${name}"' if value == HIDDEN else f"{name}={shlex.quote(value)}"
         for name, value in process.env.items()
     ]
-    return " \\\n".join([*settings, shlex.join(process.command)])
+    if not process.site.container:
+        return " \\\n".join([*settings, shlex.join(process.argv)])
+    from launcher.schedulers.containers.words import by_hand
+
+    return " \\\n".join([*settings, by_hand(process)])
