@@ -94,7 +94,7 @@ class Recorder:
             self.save(run)
 
     def started(self, plan: Plan | None) -> None:
-        """With the plan as its scheduler has changed it, if it has. A batch job's runs keep their own files."""
+        """With the plan that its scheduler made of it, if any. A batch job's runs keep their own files."""
         for run in self.runs:
             if plan and run.plan:
                 run.plan = plan if plan.server else structs.replace(plan, files=run.plan.files)

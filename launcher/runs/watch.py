@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from launcher.core.errors import RunError
 from launcher.core.launch import Launch
+from launcher.core.log_file import MOST_BYTES, TAIL_BYTES, cut_middle
 from launcher.runs.observer import Observer
-from launcher.runs.services.log_file import MOST_BYTES, TAIL_BYTES, cut_middle
 from launcher.runs.signals import Interrupted, StopRequest
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers.interface import Job

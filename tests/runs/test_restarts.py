@@ -9,9 +9,9 @@ from command_line import LAUNCH, until
 
 from launcher import api
 from launcher.core.errors import RunError
+from launcher.core.log_file import HEAD_BYTES, MOST_BYTES, TAIL_BYTES, LogReader, cut_middle
 from launcher.facts.ports import free_port
 from launcher.runs.services import restarts
-from launcher.runs.services.log_file import HEAD_BYTES, MOST_BYTES, TAIL_BYTES, LogReader, cut_middle
 from launcher.runs.watch import Watch
 
 SERVER = ("model=smollm2", "platform=cpu", "timeouts.stop=0.5")

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from launcher.core.errors import UsageError
+from launcher.core.log_file import CRASH_FOLDER, LogReader
 from launcher.runs.records import SWEEP_RECORD
 from launcher.runs.services.control import Found, is_up
 from launcher.runs.services.index import handle_of, named
-from launcher.runs.services.log_file import CRASH_FOLDER, LogReader
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers.dispatch import scheduler_named
 

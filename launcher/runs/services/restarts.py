@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from launcher.core.errors import RunError
+from launcher.core.log_file import CRASH_FOLDER, cut_middle
 from launcher.core.secrets import scrub
 from launcher.runs.run import Crash, Run
-from launcher.runs.services.log_file import CRASH_FOLDER, cut_middle
 from launcher.schedulers import LOG_FILE
 
 if TYPE_CHECKING:
