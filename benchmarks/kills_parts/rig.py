@@ -61,7 +61,7 @@ class Rig:
         return json.loads(done.stdout or '{"runs": []}')["runs"]
 
     def processes(self, *texts: str) -> list[psutil.Process]:
-        """Those that a run started, here, on a host or in a container, with any of the texts in their command."""
+        """Those that a run started, wherever they are, with any of the texts in their command."""
         found = []
         on_hosts = self.hosts.processes()
         for one in psutil.process_iter():

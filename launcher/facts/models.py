@@ -66,40 +66,26 @@ def _find(spec: RunSpec, secrets: Secrets | None, modelscope: bool, real: bool) 
     if exists(local) or REMOTE.search(path):
         return _assumed(spec, f"{path} is neither a folder nor a hub id")
     if config := _shipped().get(path.lower()):
-        return _facts(read_config(config), "the shipped table", spec)
+        return config_facts(read_config(config), "the shipped table", spec)
     return _from_hub(path, spec, secrets, modelscope)
 
 
 def _for_hosts(path: str, spec: RunSpec, secrets: Secrets, modelscope: bool, real: bool) -> ModelFacts:
     """A real run reads node 0. Otherwise a folder of this machine is a hint, and never a fault."""
     from launcher.facts import hosts, hub
+    from launcher.facts.hosts.model import from_node_0
 
     by_id = hub.is_hub_id(path)
-    if real and not (by_id and modelscope) and hosts.all_reached(spec) and (found := _from_node_0(spec)):
+    if real and not (by_id and modelscope) and hosts.all_reached(spec) and (found := from_node_0(spec)):
         return found
     if config := _shipped().get(path.lower()):
-        return _facts(read_config(config), "the shipped table", spec)
+        return config_facts(read_config(config), "the shipped table", spec)
     if by_id:
         return _from_hub(path, spec, secrets, modelscope)
     local = local_path(outside(spec, path))
     if not real and is_folder(local) and (here := _from_folder(local, spec, whole=False)).source:
         return replace(here, notes=(*here.notes, f"the hosts' {path} is taken to be like this machine's"))
     return _assumed(spec, f"the config in {path} was not read from the hosts")
-
-
-def _from_node_0(spec: RunSpec) -> ModelFacts | None:
-    from launcher.facts.hosts.weights import weights_on_hosts
-
-    weights = weights_on_hosts(spec)[0]
-    configs, source = weights.configs, f"{spec.model.path} on {weights.host}"
-    index, transformer = (configs.get(name, {}) for name in ("model_index.json", "transformer/config.json"))
-    if is_diffusion(index) or is_diffusion(transformer):
-        return _pipeline_facts(source, index, transformer, diffusion_shape(transformer, {}))
-    if not configs.get("config.json"):
-        return None
-    facts = _with_side_files(_facts(configs["config.json"], source, spec), lambda name: configs.get(name, {}))
-    is_whole = weights.loaded and not weights.commit and weights.loaded.keys() >= set(weights.indexed)
-    return replace(facts, stored_gib=sum(weights.loaded.values()) / 2**30) if is_whole else facts
 
 
 def _from_hub(path: str, spec: RunSpec, secrets: Secrets | None, modelscope: bool) -> ModelFacts:
@@ -120,7 +106,7 @@ def _from_hub(path: str, spec: RunSpec, secrets: Secrets | None, modelscope: boo
     found = hub.fetch_config(path, revision, hub.hub_environment(spec, secrets))
     if isinstance(found, str):
         return _assumed(spec, f"{path} is not in the cache, and {found}")
-    return _facts(found, "the hub", spec)
+    return config_facts(found, "the hub", spec)
 
 
 @cache
@@ -149,7 +135,7 @@ def _assumed(spec: RunSpec, why: str) -> ModelFacts:
     ]
     for like in (name, *alike):
         if like and (config := _shipped().get(like.lower())):
-            facts = _facts(read_config(config), f"that of {like}", spec)
+            facts = config_facts(read_config(config), f"that of {like}", spec)
             note = f"{why}, so the shape of {like} is assumed"
             renamed = model.like and model.like.lower() not in _shipped()
             guessed = like != name or bool(renamed) or _likely_converted(facts, spec)
@@ -177,7 +163,7 @@ def _from_given(path: Path, spec: RunSpec) -> ModelFacts:
         if not transformer:
             return replace(_assumed(spec, f"{path} has no shapes in it"), family=diffusion_family(config))
         config = transformer
-    return _facts(config, str(path), spec)
+    return config_facts(config, str(path), spec)
 
 
 def _from_folder(folder: Path, spec: RunSpec, whole: bool = True) -> ModelFacts:
@@ -200,7 +186,7 @@ def _from_folder(folder: Path, spec: RunSpec, whole: bool = True) -> ModelFacts:
         return ModelFacts(notes=(f"{folder} cannot be read ({problem.strerror}), so {SKIPPED}",))
 
 
-def _with_side_files(facts: ModelFacts, read: Callable[[str], Config]) -> ModelFacts:
+def with_side_files(facts: ModelFacts, read: Callable[[str], Config]) -> ModelFacts:
     """Some quantisers describe their work in a file beside config.json."""
     if not facts.language or facts.language.quantization:
         return facts
@@ -210,7 +196,9 @@ def _with_side_files(facts: ModelFacts, read: Callable[[str], Config]) -> ModelF
 
 
 def _checkpoint(folder: Path, config: Config, spec: RunSpec, whole: bool) -> ModelFacts:
-    facts = _with_side_files(_facts(config, str(folder), spec), lambda name: optional_config(folder / name))
+    facts = with_side_files(
+        config_facts(config, str(folder), spec), lambda name: optional_config(folder / name)
+    )
     if not whole or "hf-config-path" in spec.engine.args:
         return facts
     lacks_files = (fault := model_fault(folder)) and fault.kind in ("empty", "missing")
@@ -224,10 +212,10 @@ def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> 
     shape = diffusion_shape(transformer, sizes)
     if shape and any(map(folders.is_quantized, parts)):
         shape = replace(shape, quantized=True)
-    return _pipeline_facts(str(folder), index, transformer, shape)
+    return pipeline_facts(str(folder), index, transformer, shape)
 
 
-def _pipeline_facts(
+def pipeline_facts(
     folder: str, index: Config, transformer: Config, shape: DiffusionShape | None
 ) -> ModelFacts:
     return ModelFacts(
@@ -241,7 +229,7 @@ def _pipeline_facts(
     )
 
 
-def _facts(config: Config, source: str, spec: RunSpec) -> ModelFacts:
+def config_facts(config: Config, source: str, spec: RunSpec) -> ModelFacts:
     return replace(_shaped(config, source, spec), config=config)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
+from launcher.core.spec import Serve
 from launcher.rules.base import Topic
 
 # What ssh says, and what to do about it. {} is the command for a login.
@@ -98,6 +99,21 @@ def ssh_network(launch: Launch) -> Iterator[Report]:
         more = f", and {len(network.blocked) - 1} more connections fail" * (len(network.blocked) > 1)
         fix = f"Open the firewall between the hosts, or {choose}."
         yield (error if spans else warning)(network.blocked[0] + more, fix)
+
+
+@rule("ssh-port-busy", servers=True)
+def ssh_port_busy(launch: Launch) -> Iterator[Report]:
+    """A serve.port that is named is tried on node 0. Without one, the server takes a free port there."""
+    spec = launch.spec
+    if not (spec.serve.port and hosts_answer(launch)):
+        return
+    from launcher.facts.hosts.network import network_of, port_problem
+
+    nodes = network_of(spec).nodes
+    address = nodes[0].address if nodes and spec.serve.host == Serve().host else spec.serve.host
+    if nodes and (problem := port_problem(spec, address, spec.serve.port)):
+        message = f"on {spec.cluster.hosts[0]}, {problem}"
+        yield error(message, "Stop what holds it, or let the launch choose.", {"serve.port": None})
 
 
 @rule("ssh-devices-differ")

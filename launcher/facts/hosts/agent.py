@@ -104,7 +104,7 @@ class Agent:
             self._hold(dict.fromkeys(chosen, share), [])
         return chosen
 
-    def _port_problem(self, address: str, ports: list[int]) -> str | None:
+    def port_problem(self, address: str, ports: list[int]) -> str | None:
         others = self.claims()
         for port in ports:
             if holder := port_holder(others, address, port):
@@ -117,7 +117,7 @@ class Agent:
 
     def take_ports(self, address: str, ports: list[int]) -> str | None:
         with turn():
-            if not (problem := self._port_problem(address, ports)):
+            if not (problem := self.port_problem(address, ports)):
                 self._hold({}, [(address, port) for port in ports])
         return problem
 

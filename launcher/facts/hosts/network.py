@@ -1,9 +1,11 @@
 """The address that each node will use, tried with real connections. An ssh name is no address."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from launcher.core.call import cached_for_call
 from launcher.core.claims import Claim
@@ -48,6 +50,21 @@ def network_of(spec: RunSpec) -> Network:
         except _NoAddress as problem:
             known[key] = Network(problem=str(problem))
     return known[key]
+
+
+def port_problem(spec: RunSpec, address: str, port: int) -> str | None:
+    """Why node 0 cannot listen there."""
+    known, key = _port_problems(), (spec.cluster.hosts[0], spec.ssh, address, port)
+    if key not in known:
+        first = replace(spec, cluster=replace(spec.cluster, hosts=spec.cluster.hosts[:1]))
+        with suppress(NoAnswer), sessions(first) as (host,):
+            known[key] = host.call("port_problem", address, [port])
+    return known.get(key)
+
+
+@cached_for_call
+def _port_problems() -> dict[object, str | None]:
+    return {}
 
 
 @cached_for_call

@@ -88,9 +88,7 @@ def started(launch: Launch, judged: Plan, folder: Path) -> SshJob:
         plan = with_threads(launch, plan, [(host.machine.identity, host.machine.cores) for host in hosts])
         # A sweep adds its other points' requests to a batch job's files.
         plan = in_containers(launch, plan if plan.server else replace(plan, files=judged.files))
-        pairs = zip(judged.roles, plan.roles, strict=True)
-        asked = {old.server: places[new.server] for old, new in pairs if old.server and new.server}
-        job = SshJob(launch, plan, folder, hosts, asked | places)
+        job = SshJob(launch, plan, folder, hosts, places)
         job.logins.push(logins.pop_all())
     return job
 

@@ -24,6 +24,11 @@ ssh-network:
   mode: run
   files: *hosts
   miss: {given: [absent0, lo]}
+ssh-port-busy:
+  given: model=smollm2 scheduler=ssh cluster.hosts=[a] 'serve.port=${oc.env:BUSY_PORT}'
+  mode: run
+  files: *hosts
+  miss: {given: ~serve.port}
 ssh-platform:
   given: model=smollm2 scheduler=ssh cluster.hosts=[a] platform=npu
   mode: run
@@ -48,6 +53,8 @@ ssh-releases:
   mode: run
   files:
     bin/ssh: *ssh
+    a/torch-0.dist-info/METADATA: &torch "Name: torch\nVersion: 2.13.0\n"
+    b/torch-0.dist-info/METADATA: *torch
     a/vllm-0.dist-info/METADATA: &vllm "Name: vllm\nVersion: 0.30.0\n"
     b/vllm-0.dist-info/METADATA: "Name: vllm\nVersion: 0.35.0\n"
   miss: {files: {b/vllm-0.dist-info/METADATA: *vllm}}

@@ -1,4 +1,4 @@
-"""Whether the hosts of scheduler=ssh hold the same releases and weights."""
+"""Whether the hosts of scheduler=ssh hold the same weights."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
-from launcher.core.releases import pip_name
 from launcher.facts import hub
-from launcher.facts.folders import SHARD
+from launcher.facts.folders import SHARD, exists, local_path
 from launcher.rules.base import Topic
 from launcher.rules.ssh import by_value, hosts_answer
 from launcher.rules.weights import PASSES_OVER_MISSING_FILES, loads_weights
@@ -17,71 +16,29 @@ from launcher.rules.weights import PASSES_OVER_MISSING_FILES, loads_weights
 if TYPE_CHECKING:
     from launcher.facts.hosts.weights import Weights
 
-COMPANIONS = ("torch", "torch_npu", "transformers")
 SAME_WEIGHTS = "Copy the same model to every host, at the same path."
 
 rule = Topic(topic="ssh hosts", kind="own", schedulers=("ssh",))
 
 
-@rule("ssh-releases", whole=True)
-def ssh_releases(launch: Launch) -> Iterator[Report]:
-    """Every host needs the engine at engine.python. The launch is judged by the releases on node 0.
-
-    The ranks of one engine exchange pickled objects and must run the same collectives, so its nodes need the
-    same release of the engine and of torch. Other differences only warn.
-    """
-    if not hosts_answer(launch):
-        return
-    hosts = launch.spec.cluster.hosts
-    if not launch.roles:
-        yield from _release_reports(launch, [hosts])
-    for name, role in launch.roles.items():
-        nodes = [seat.nodes for seat in launch.seats if seat.role == name]
-        yield from _release_reports(role, [hosts[one.start : one.stop] for one in nodes])
-
-
-def _release_reports(launch: Launch, engines: list[tuple[str, ...]]) -> Iterator[Report]:
-    """`engines` holds the hosts of each."""
-    from launcher.facts.hosts.releases import installed_on
-
-    found = installed_on(launch, dict.fromkeys(host for hosts in engines for host in hosts))
-    packages = launch.backend.packages(launch.spec)
-    for host, installed in found.items():
-        if host in launch.spec.cluster.hosts[:1]:
-            continue  # the rules for any machine judge it
-        if installed.problem:
-            yield error(installed.problem, "Install the engine on every host, at the same engine.python.")
-        elif missing := [pip_name(name) for name in packages if name not in installed.packages]:
-            yield error(f"on {host}, {launch.python} lacks {', '.join(missing)}", "Install it on every host.")
-        elif unfit := installed.unfit_for(launch.platform.name, packages[0]):
-            yield error(f"on {host}, {launch.python} holds {unfit}", "Install the same build on every host.")
-    for name in dict.fromkeys((*packages, *COMPANIONS)):
-        releases = {host: one.packages[name] for host, one in found.items() if name in one.packages}
-        if len(set(releases.values())) > 1:
-            public = [
-                {releases[host].partition("+")[0] for host in one if host in releases} for one in engines
-            ]
-            must_agree = name != "transformers" and any(len(one) > 1 for one in public)
-            yield (error if must_agree else warning)(
-                f"the hosts' releases of {pip_name(name)} differ: {by_value(releases)}",
-                "Install the same release on every host, or use one engine.image.",
-            )
-
-
 @rule("ssh-paths")
 def ssh_paths(launch: Launch) -> Iterator[Report]:
     """On a host the engine starts in a temporary folder, where a relative path leads nowhere."""
-    spec, start = launch.spec, ("/", "~/")
-    python, path = spec.engine.python or "", spec.model.path or ""
-    relative = {"engine.python": python} if "/" in python and not python.startswith(start) else {}
-    if "/" in path and not (
-        path.startswith(start) or hub.is_hub_id(path) or ":" in path or _needs_no_files(launch)
-    ):
-        relative["model.path"] = path
-    for key, text in relative.items():
-        yield error(
-            f"{key}={text[:300]} is a relative path", "Give the path that it has on the hosts, from / or ~/."
-        )
+    spec = launch.spec
+    paths = {"engine.python": spec.engine.python, "router.python": spec.router.python}
+    paths["model.path"] = None if _needs_no_files(launch) else spec.model.path
+    for key, text in paths.items():
+        if not text or text.startswith(("/", "~/")) or ":" in text:
+            continue
+        fix = "Give the path that it has on the hosts, from / or ~/."
+        like_here = [{key: str(local_path(text))}] if exists(text) else []
+        if key == "model.path" and hub.is_hub_id(text):
+            if like_here:
+                yield warning(
+                    f"the hosts take {text} for a hub id, not for this machine's folder", fix, *like_here
+                )
+        elif "/" in text:
+            yield error(f"{key}={text[:300]} is a relative path", fix, *like_here)
 
 
 def _needs_no_files(launch: Launch) -> bool:
@@ -114,18 +71,17 @@ def ssh_weights(launch: Launch) -> Iterator[Report]:
 
 
 def _cache_reports(launch: Launch, path: str, found: Sequence[Weights]) -> Iterator[Report]:
-    in_doubt = bool(launch.spec.engine.image)  # it may hold a cache and variables of its own
     commits = {one.host: one.commit[:12] for one in found if one.exists}
     if len(set(commits.values())) > 1:
-        stays = all(one.offline for one in found) and not in_doubt
+        stays = all(one.offline for one in found) and not launch.spec.engine.image
         yield (error if stays else warning)(
             f"the hosts' caches hold different revisions of {path}: {by_value(commits)}",
             "Download it again on each host, or name one commit with +engine.args.revision.",
         )
     for one in found:
-        if one.exists is False and one.offline:
+        if one.exists is False and one.offline:  # an image or a script may give the engine another cache
             message = f"{path} is not in the cache of {one.host}, and the hub is switched off there"
-            yield (warning if in_doubt else error)(message, "Download it there, or go online.")
+            yield warning(message, "Download it there, or go online.")
     if cold := [one.host for one in found if not one.offline and not one.loaded and loads_weights(launch)]:
         yield note(f"{path} is not in the cache of {', '.join(cold[:8])}, so the engine will download it")
 
