@@ -1,72 +1,30 @@
 """What a launch in a container needs of its machines."""
 
 import shlex
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.plan import ROUTER
-from launcher.core.site import Site, host_of
 from launcher.core.spec import RunSpec, SchedulerName
-from launcher.facts.images import image_of
+from launcher.facts.image_uses import Use, each_use, uses
 from launcher.facts.mounts import mounts_of, parsed_mount
 from launcher.rules.base import Topic
 
 if TYPE_CHECKING:
     from launcher.facts.containers import Runtime
 
-T = TypeVar("T")
 CONTAINERS = "containers"  # `launch doctor` reports this topic too
 OWN_RUNTIMES: tuple[SchedulerName, ...] = ("local", "ssh")
 
 rule = Topic(topic=CONTAINERS, kind="own", whole=True, schedulers=OWN_RUNTIMES)
 
 
-class Use(NamedTuple):
-    """An image on a node."""
-
-    spec: RunSpec
-    node: int
-    image: str
-    role: str
-
-    @property
-    def host(self) -> Site:
-        return host_of(self.spec, self.node)
-
-    @property
-    def where(self) -> str:
-        return f"on {self.host.host or 'this machine'}"
-
-
-def uses(launch: Launch) -> list[Use]:
-    """Without ssh, only this machine can be asked."""
-    places = [(node, "") for node in range(launch.spec.platform.nodes)]
-    if launch.roles:
-        places = [*((node, seat.role) for seat in launch.seats for node in seat.nodes), (0, ROUTER)]
-    found: dict[tuple[int, str], Use] = {}
-    for node, role in places:
-        if launch.spec.scheduler != "ssh" or node >= len(launch.spec.cluster.hosts):
-            node = 0
-        if image := image_of(launch, role):
-            found.setdefault((node, image), Use(launch.spec, node, image, role))
-    return list(found.values())
-
-
-def _each(launch: Launch, question: Callable[[Use], T]) -> Iterator[tuple[Use, T]]:
-    every = uses(launch)
-    if len(every) < 2 or launch.mode != "run":
-        return ((use, question(use)) for use in every)
-    from launcher.facts.hosts.shell import side_by_side
-
-    return zip(every, side_by_side(question, every), strict=True)
-
-
 def _runtimes(launch: Launch) -> Iterator[tuple[Use, "Runtime"]]:
     from launcher.facts.containers import runtime_for
 
-    return _each(launch, lambda use: runtime_for(use.spec, use.host, use.image, launch.mode == "run"))
+    return each_use(launch, lambda use: runtime_for(use.spec, use.host, use.image, launch.mode == "run"))
 
 
 @rule("container-runtime")
@@ -149,7 +107,7 @@ def _absent_sources(launch: Launch) -> Iterator[Report]:
     from launcher.facts.containers.sites import absent_sources
 
     real = launch.mode == "run"
-    found = _each(launch, lambda use: absent_sources(use.spec, use.host, use.image, real))
+    found = each_use(launch, lambda use: absent_sources(use.spec, use.host, use.image, real))
     for where, absent in {use.where: absent for use, absent in found if absent}.items():
         sources = ", ".join(mount.source for mount in absent)
         yield (error if real else warning)(
@@ -183,7 +141,7 @@ def container_gpus(launch: Launch) -> Iterator[Report]:
         return
     from launcher.facts.containers.gpus import gpu_problem
 
-    found = _each(launch, lambda use: use.role != ROUTER and gpu_problem(use.spec, use.node, use.image))
+    found = each_use(launch, lambda use: use.role != ROUTER and gpu_problem(use.spec, use.node, use.image))
     for where, said in {use.where: said for use, said in found if said}.items():
         yield error(
             f"a container cannot get the GPUs {where}: {said}",

@@ -192,3 +192,20 @@ def test_an_image_on_ssh_hosts(cli, podman, stand_in):
         assert (hosts.home(NAMES[1]) / ".cache" / "huggingface").is_dir()
         (run,) = cli.runs(*words, "engine.image=absent:1", status=3)
         assert f"{NAMES[1]} podman pull absent:1" in errors_of(run)["container-image"]
+
+
+def test_the_deep_check_and_the_doctor_run_on_an_ssh_host(cli, stand_in, tmp_path):
+    with ssh_hosts() as hosts:
+        hosts.profile(NAMES[0], f"echo Welcome; export TOY_NOTES={hosts.home(NAMES[0])}/notes")
+        where = (*hosts.overrides(NAMES[0]), stand_in)
+        (run,) = cli.runs("model=smollm2", "platform=cuda", *where, "--dry-run", "--deep")
+        assert run["engine_check"]["status"] == "passed" and (hosts.home(NAMES[0]) / "notes").exists()
+        assert not hosts.temporary_files()
+        said = cli("doctor", "platform=cpu", *hosts.overrides(NAMES[0], "down"), stand_in, status=1).stdout
+        assert f"python on {NAMES[0]}" in said and "vllm 0.30.0" in said and "ssh-unreachable" in said
+
+
+def test_prefill_decode_and_the_router_each_run_in_a_container(cli, podman, stand_in):
+    (run,) = cli.runs(*LLM, *podman.overrides(stand_in), "roles.decode.replicas=1", "--prompt", "hi")
+    assert run["status"] == "succeeded"
+    assert [process["argv"][0] for process in run["plan"]["processes"]] == ["podman"] * 3
