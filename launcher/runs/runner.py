@@ -27,8 +27,8 @@ from launcher.runs.services.restarts import Restarts
 from launcher.runs.signals import Interrupted, StopRequest
 from launcher.runs.watch import TICK_SECONDS, Watch, in_background
 from launcher.schedulers import LOG_FILE
-from launcher.schedulers.dispatch import plan_launch, submit
-from launcher.schedulers.interface import Job
+from launcher.schedulers.dispatch import plan_launch, revive, submit
+from launcher.schedulers.interface import Handle, Job
 from launcher.schedulers.process.grace import drain_seconds
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ class Runner:
 
     def __post_init__(self) -> None:
         self.recorder, self.restarts = Recorder(self.runs, self.policy, self.observer), Restarts(self.runs[0])
+        self.handle: Handle | None = None
+        self.kept: Job | None = None  # between a replica's crash and its restart, the others serve on
 
     def execute(self) -> list[Run]:
         """Gives the runs that never had their turn because an earlier one broke the engine."""
@@ -64,7 +66,11 @@ class Runner:
             recorder.enlist(self.stop)
             with claimed(self.launch, self.folder, asked=asked, ignore=self.policy.ignore) as launch:
                 self._place(launch)
-                self._keep_up()
+                try:
+                    self._keep_up()
+                finally:
+                    if self.kept:
+                        self._stop(self.kept)
         except Left:
             return []
         except Refusal as refusal:
@@ -124,10 +130,12 @@ class Runner:
     def _start_and_follow(self) -> None:
         recorder, launch = self.recorder, self.launch
         plan = self._prepare()
-        job = self._submit(plan)
+        job, revived, self.kept = self.kept or self._submit(plan), bool(self.kept), None
         try:
-            recorder.started(getattr(job, "started_plan", None))
+            recorder.started(job.started_plan)
             recorder.follow(watch := Watch(job, self.folder, launch, self.stop, self.observer, self.engine))
+            if revived:
+                self._revive(job, job.started_plan or plan, watch)
             if plan.server:
                 from launcher.runs.follow_server import follow_server
 
@@ -149,9 +157,18 @@ class Runner:
             if job.poll() is None:
                 time.sleep(LAST_WORDS_SECONDS)
             recorder.diagnosis = _diagnosed(self.folder / LOG_FILE)  # before our stop adds errors of its own
+            self.kept = job if self.restarts.applies and job.drop_failed_replica() else None
             raise
         finally:
-            self._stop(job)
+            if not self.kept:
+                self._stop(job)
+
+    def _revive(self, job: Job, plan: Plan, watch: Watch) -> None:
+        assert self.handle
+        self.handle = revive(job, self.handle, self.folder)
+        self.recorder.note(handle=self.handle)
+        places = (job.place(role.server) for role in plan.roles if role.server)
+        watch.listening |= {place.port for place in places if place}  # an earlier log has those events
 
     def _prepare(self) -> Plan:
         first = self.runs[0]
@@ -171,8 +188,8 @@ class Runner:
         if is_started_by_hand(self.runs[0]):
             notice = node_commands(self.runs[0], self.policy, parent_of(self.folder))
         else:
-            handle, job, notice = submit(self.launch, plan, self.folder)
-            self.recorder.note(handle=handle)
+            self.handle, job, notice = submit(self.launch, plan, self.folder)
+            self.recorder.note(handle=self.handle)
             if job:
                 return job
         self.observer.say(notice)

@@ -153,6 +153,7 @@ class Watch:
                 raise RunError(event.get("reason"))
             if event["event"] == "lost":
                 self._reported_dead = self._reported_dead or str(event.get("name"))
+                self.job.blame(found[0].strip("[] "))
             if event["event"] == "listening":
                 self.listening.add(event.get("port", 0))
             return event

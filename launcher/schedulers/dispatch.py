@@ -11,7 +11,7 @@ from launcher.core.files import write_atomically
 from launcher.core.launch import Launch
 from launcher.core.plan import Plan
 from launcher.core.spec import SchedulerName
-from launcher.schedulers.interface import Handle, Scheduler, Submission
+from launcher.schedulers.interface import Handle, Job, Scheduler, Submission
 
 HANDLE_FILE = "handle.json"
 SLURM_JOB_FILE = "slurm-job.txt"  # holds the job's id, in run folders that have no HANDLE_FILE
@@ -36,6 +36,13 @@ def submit(launch: Launch, plan: Plan, folder: Path) -> Submission:
             submission.job.stop() if submission.job else scheduler.stop(submission.handle, folder)
         raise
     return submission
+
+
+def revive(job: Job, handle: Handle, folder: Path) -> Handle:
+    handle = job.revive(handle)
+    with suppress(OSError):  # a full disk is no reason to stop the other replicas
+        write_atomically(folder / HANDLE_FILE, msgspec.json.encode(handle))
+    return handle
 
 
 def handle_in(folder: Path) -> Handle | None:

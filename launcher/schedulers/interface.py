@@ -74,6 +74,17 @@ class Job(Protocol):
         """How to reach its server from this machine, where the address alone does not do."""
         return ""
 
+    def blame(self, part: str) -> None:
+        """The part with this label has hung or lost a worker."""
+
+    def drop_failed_replica(self) -> bool:
+        """Stop the replica that has failed, if the rest can serve without it."""
+        return False
+
+    def revive(self, handle: Handle) -> Handle:
+        """Start the dropped replica again, and give the job's new handle."""
+        return handle
+
     def hand_over(self) -> None:
         """The server is ready, and from now on its scheduler keeps it up."""
 

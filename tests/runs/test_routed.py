@@ -1,9 +1,11 @@
 """Engines behind a router, on the stand-ins."""
 
 import re
+import signal
 
 import httpx
 import pytest
+from command_line import until
 
 SMALL = ("model=smollm2", "platform=cpu")
 PAIR = ("roles.prefill.replicas=1", "roles.decode.replicas=2")
@@ -67,3 +69,18 @@ def test_a_replica_that_hangs_is_named(cli, stand_in):
     cli.wait_for("Ctrl-C stops it")
     next(cli.folder.glob("runs/*/")).joinpath("fault").write_text("hang")
     assert launcher.wait(60) == 1 and re.match(r"server \d: it hung", cli.record()["error"])
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_replica_restarts_alone(cli, stand_in, fault):
+    patience = ("timeouts.request=2", "timeouts.stop=1")
+    (run,) = cli.runs(*SMALL, stand_in, "serve.replicas=2", "serve.restarts=1", *patience, "--detach")
+    first, second = (cli.process_named(f"--port {one['url'].rpartition(':')[2]}") for one in run["servers"])
+    second.send_signal(fault)
+    until(
+        lambda: [(one["state"], one["metrics"].get("restarts")) for one in cli.runs("ps")] == [("ready", 1)]
+    )
+    assert first.is_running() and not second.is_running()
+    assert "[server 0] asked" in log_of(cli) and "server 1" in cli.record()["crashes"][0]["error"]
+    cli("stop", run["dir"])
+    assert not cli.engine_processes()

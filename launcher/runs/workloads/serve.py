@@ -3,6 +3,7 @@
 from typing import NoReturn
 
 from launcher.core.errors import RunError
+from launcher.core.plan import ROUTER
 from launcher.runs.run import Run
 from launcher.runs.serving.routed import RouterClient
 from launcher.runs.serving.watchdog import Unresponsive, Watchdog
@@ -29,7 +30,10 @@ def serve(run: Run, server: ReadyServer) -> None:
             try:
                 watch.during(watchdog.check)
             except Unresponsive as problem:
-                watch.job.hurry()
+                if name and spec.serve.replicas > 1:  # the others' requests are worth waiting for
+                    watch.job.blame(name)
+                else:
+                    watch.job.hurry()
                 raise Unresponsive(f"{name}: {problem}") if name else problem from None
 
 
@@ -40,7 +44,7 @@ def _watchdogs(run: Run, server: ReadyServer) -> dict[str, Watchdog]:
         return {"": Watchdog(client, probe, may_sleep)}
     direct, routed = (None, probe) if client.decoders else (probe, None)
     engines = {name: Watchdog(engine, direct, may_sleep) for name, engine in client.engines.items()}
-    return engines | {"the router": Watchdog(client, routed, may_sleep)}
+    return engines | {ROUTER: Watchdog(client, routed, may_sleep)}
 
 
 def _leave_it_to_the_cluster(watch: Watch) -> NoReturn:

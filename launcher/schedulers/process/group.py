@@ -1,5 +1,7 @@
 """A plan's processes as one job. The end of any of a server's, or the failure of any, ends it."""
 
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +12,13 @@ from launcher.core.spec import SchedulerName
 from launcher.schedulers.interface import Handle, Job, Place
 from launcher.schedulers.process.handles import handle_of
 from launcher.schedulers.process.job import LocalJob, place_of
+
+
+@dataclass
+class Member:
+    role: Role
+    process: Process
+    job: LocalJob
 
 
 class Group(Job):
@@ -25,25 +34,21 @@ class Group(Job):
         node: int | None = None,
         output: int | None = None,
     ) -> None:
-        self.serves, self.jobs = plan.server is not None, list[LocalJob]()
-        # A request passes the router, then an engine's first node, then its others. They stop in that order.
-        self.turns: tuple[list[LocalJob], ...] = ([], [], [])
-        self.failed: LocalJob | None = None
+        self._plan, self.members = plan, list[Member]()
+        self.start = partial(LocalJob, folder=folder, grace=grace, output=output, files=plan.files)
+        self.failed: Member | None = None
         try:
             for role in plan.roles:
                 for process in (one for one in role.processes if node in (None, one.node)):
-                    label, open_process = label_of(plan, role, process), _revealed(process, secrets)
-                    self.jobs.append(
-                        LocalJob(open_process, folder, grace, output, label=label, files=plan.files)
-                    )
-                    follows = self.serves and process is not role.processes[0]
-                    self.turns[0 if role.name == ROUTER else 1 + follows].append(self.jobs[-1])
+                    opened = replace(process, env=revealed(process.env, secrets))
+                    job = self.start(opened, label=label_of(plan, role, process))
+                    self.members.append(Member(role, opened, job))
         except BaseException:
-            self.stop()
+            Group.stop(self)
             raise
 
     def handle(self, scheduler: SchedulerName) -> Handle:
-        return handle_of(scheduler, self.jobs)
+        return handle_of(scheduler, [one.job for one in self.members])
 
     def waiting(self) -> str | None:
         return None
@@ -52,28 +57,62 @@ class Group(Job):
         return place_of(server)
 
     def poll(self) -> int | None:
-        codes = {job: job.poll() for job in self.jobs}
-        # A headless vLLM node exits with 0 when its workers die.
-        ended = (job for job, code in codes.items() if code or (code == 0 and self.serves))
-        self.failed = self.failed or next(ended, None)
+        codes = [one.job.poll() for one in self.members]
+        for member, code in zip(self.members, codes, strict=True):
+            # A headless vLLM node exits with 0 when its workers die.
+            if code or (code == 0 and self._plan.server):
+                self.failed = self.failed or member
         if self.failed:
-            return codes[self.failed] or int(len(codes) > 1)
-        return None if None in codes.values() else 0
+            return self.failed.job.poll() or int(len(codes) > 1)
+        return None if None in codes else 0
 
     def lost(self, ready: bool) -> str | None:
-        job = self.failed
-        return f"{job.label} (exit status {job.poll()})" if job and len(self.jobs) > 1 else None
+        job = self.failed and self.failed.job
+        return f"{job.label} (exit status {job.poll()})" if job and len(self.members) > 1 else None
 
     def hurry(self) -> None:
-        for job in self.jobs:
-            job.hurry()
+        for member in self.members:
+            member.job.hurry()
 
     def stop(self) -> None:
-        for turn in [self.jobs] if self.failed else self.turns:
-            for job in turn:
-                job.begin_to_stop()
-            for job in turn:
-                job.stop()
+        """A request passes the router, then an engine's first node, then its others. They drain in turn."""
+        turns: tuple[list[Member], ...] = ([], [], [])
+        for one in self.members:
+            at_once = self.failed or not self._plan.server or one.role.name == ROUTER
+            turns[0 if at_once else 1 + (one.process.node != one.role.processes[0].node)].append(one)
+        for turn in turns:
+            _stop(turn)
+
+    def blame(self, part: str) -> None:
+        named = (one for one in self.members if f"{one.job.label} ".startswith(f"{part} "))
+        self.failed = self.failed or (next(named, None) if len(self.members) > 1 else None)
+        for member in self._failed_engine:
+            member.job.hurry()
+
+    def drop_failed_replica(self) -> bool:
+        """Prefill and decode keep each other's addresses in memory, so neither is started again alone."""
+        replicas = len(self._plan.roles) > 1 and len({role.name for role in self._plan.engines}) == 1
+        if not (replicas and self.failed and self.failed.role.name != ROUTER):
+            return False
+        _stop(self._failed_engine)
+        return True
+
+    def revive(self, handle: Handle) -> Handle:
+        for member in self._failed_engine:
+            member.job = self.start(member.process, label=member.job.label)
+        self.failed = None
+        return self.handle(handle.scheduler)
+
+    @property
+    def _failed_engine(self) -> list[Member]:
+        return [one for one in self.members if self.failed and one.role is self.failed.role]
+
+
+def _stop(members: list[Member]) -> None:
+    for member in members:
+        member.job.begin_to_stop()
+    for member in members:
+        member.job.stop()
 
 
 def label_of(plan: Plan, role: Role, process: Process) -> str:
@@ -82,7 +121,3 @@ def label_of(plan: Plan, role: Role, process: Process) -> str:
     return " ".join(
         [*[plan.name_of(role)] * (len(plan.roles) > 1), *[f"node {process.node}"] * bool(on_node)]
     )
-
-
-def _revealed(process: Process, secrets: Secrets) -> Process:
-    return replace(process, env=revealed(process.env, secrets))

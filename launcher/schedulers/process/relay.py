@@ -5,9 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 from launcher.core.secrets import scrub_log
+from launcher.schedulers import LOG_FILE
 
 Event = dict[str, Any]
 EVENT_START = re.compile(r"@launch (?=\{)")
@@ -47,7 +50,16 @@ def write(text: str) -> None:
     if label := os.environ.get(LABEL_VARIABLE):
         text = re.sub(r"[^\r\n]+", lambda line: f"[{label}] {line[0]}", text)
     with suppress(OSError):  # a full disk must not block the engine
+        _follow_the_log()
         os.write(1, text.encode(errors="surrogateescape"))
+
+
+def _follow_the_log() -> None:
+    """After another replica's crash the launcher sets the log aside, and begins a new one."""
+    with suppress(FileNotFoundError):
+        if S_ISREG((ours := os.fstat(1)).st_mode) and not os.path.samestat(ours, Path(LOG_FILE).stat()):
+            with Path(LOG_FILE).open("ab") as log:
+                os.dup2(log.fileno(), 1)
 
 
 def announce(event: str, **fields: object) -> None:
