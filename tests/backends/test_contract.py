@@ -62,8 +62,8 @@ def test_import_keeps_text_as_text():
 @pytest.mark.parametrize("platform", ["cuda", "npu"])
 @pytest.mark.parametrize("model", [name for name in groups()["model"] if name != "hf"])
 def test_every_model_passes_on_each_platform_or_says_why_not(model, platform):
-    nodes = 2 if (model, platform) == ("deepseek-r1", "npu") else 1
-    judgement = dry(f"model={model} platform={platform} platform.nodes={nodes}")
+    nodes = "platform.nodes=2" if (model, platform) == ("deepseek-r1", "npu") else ""
+    judgement = dry(f"model={model} platform={platform} {nodes}")
     if (model, platform) == ("deepseek-r1-w4a16", "npu"):
         assert any(
             "4-bit" in finding.message for finding in judgement.findings if finding.severity == "error"
