@@ -9,7 +9,7 @@ from pathlib import Path
 
 from launcher.core.plan import Server
 from launcher.core.site import Site
-from launcher.schedulers.interface import Place
+from launcher.schedulers.interface import Job, Place
 from launcher.schedulers.kubernetes.applied import Applied, delete, kill_pods
 from launcher.schedulers.kubernetes.crashes import Crashes
 from launcher.schedulers.kubernetes.journal import Journal
@@ -27,7 +27,7 @@ QUICKEST_SECONDS, SLOWEST_SECONDS, SERVING_SECONDS = 0.5, 10.0, 30.0
 LAST_LINES_SECONDS = 10
 
 
-class KubernetesJob:
+class KubernetesJob(Job):
     def __init__(self, applied: Applied, units: list[Unit], folder: Path) -> None:
         self.applied, self.units, self.folder = applied, units, folder
         self.spec = units[-1].launch.spec
