@@ -1,7 +1,7 @@
 """Plays a kubelet for one namespace: it runs each pod's own command on this machine, and reports on it.
 
 The real kubectl reads the logs through the API server. `exec` and `port-forward` go to this file's `main`.
-Every pod has the address 127.0.0.1.
+Every pod and Service has the address 127.0.0.1.
 """
 
 import os
@@ -44,10 +44,8 @@ class Container:
         for name, text in node.read("configmaps", pod["spec"]["volumes"][0]["configMap"]["name"])[
             "data"
         ].items():
-            # All Services have this machine's address.
-            (root / "launch" / name).write_text(
-                re.sub(r"http://[\w-]+-api:", "http://127.0.0.1:", text).replace('"0.0.0.0"', '"127.0.0.1"')
-            )
+            text = re.sub(r'(?<=http://)[\w-]+-api(?=:)|(?<=")0\.0\.0\.0(?=")', "127.0.0.1", text)
+            (root / "launch" / name).write_text(text.replace('"/launch/', f'"{root}/launch/'))
         env = {"PATH": os.defpath} | {
             one["name"]: value for one in spec["env"] if (value := node.value(one, pod))
         }

@@ -12,10 +12,9 @@ from launcher.schedulers.kubernetes.waits import why_waiting
 RUNNING, BACKING_OFF = {"running": {}}, {"waiting": {"reason": "CrashLoopBackOff"}}
 
 
-def pod(state, restarts=0, uid="1", ready=False, component="head", **metadata):
+def pod(state, restarts=0, uid="1", component="head", **metadata):
     status = {
         "containerStatuses": [{"name": "engine", "state": state, "restartCount": restarts}],
-        "conditions": [{"type": "Ready", "status": str(ready)}],
     }
     metadata |= {"name": "p", "uid": uid, "labels": {"app.kubernetes.io/component": component}}
     return Pod({"metadata": metadata, "spec": {"nodeName": "n"}, "status": status})
@@ -63,11 +62,10 @@ def test_crashes_count_once_and_only_from_the_apply_on(allowed, looks, fails):
     assert any(crashes.culprit(sight(one)) for one in looks) == fails
 
 
-def test_a_router_may_give_up_on_engines_that_wait():
-    crashes = Crashes(0)
-    looks = [(False, 0), (False, 1), (True, 1), (True, 2)]
-    sights = [sight(pod(RUNNING, ready=up), pod(RUNNING, n, "r", component="router")) for up, n in looks]
-    assert [bool(crashes.culprit(one)) for one in sights] == [False, False, False, True]
+@pytest.mark.parametrize(("ended", "fails"), [("12:00:00", False), ("10:00:02", True)])
+def test_a_router_may_give_up_on_engines_that_wait_but_not_crash(ended, fails):
+    state = {"terminated": {"startedAt": "2026-01-01T10:00:00Z", "finishedAt": f"2026-01-01T{ended}Z"}}
+    assert bool(Crashes(0).culprit(sight(pod(state, component="router")))) == fails
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,9 @@
 
 from launcher.schedulers.kubernetes.sight import Pod, Sight
 
+# A router that lasted this long gave up on engines that wait, and will try again.
+GIVING_UP_SECONDS = 60
+
 
 class Crashes:
     def __init__(self, allowed: int) -> None:
@@ -13,12 +16,10 @@ class Crashes:
         """A pod whose place has now had more crashes than are allowed."""
         if self.excused is None:  # an unchanged launch keeps an earlier run's pods, and their past
             self.excused = {pod.uid: pod.restarts + (pod.phase == "Failed") for pod in sight.pods}
-        engines = [one for one in sight.workloads if not any(pod.is_router for pod in one.pods)]
         for workload in sight.workloads:
             for pod in workload.pods:
                 ended = pod.restarts + (pod.has_ended and not pod.is_leaving)
-                # The router gives up on engines that wait for long, and starts again.
-                if pod.is_router and not all(one.is_ready for one in engines):
+                if pod.is_router and pod.last_seconds >= GIVING_UP_SECONDS:
                     self.excused[pod.uid] = ended
                 counts = self.counts.setdefault((workload.name, pod.rank), {})
                 if (count := ended - self.excused.get(pod.uid, 0)) > counts.get(pod.uid, 0):

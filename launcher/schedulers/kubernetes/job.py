@@ -62,9 +62,9 @@ class KubernetesJob(Job):
     def waiting(self) -> str | None:
         if self.wait:
             return self.wait.reason
-        down = [one for one in list(self.tunnels.values()) if not one.is_up]
+        down = [one for one in list(self.tunnels.values()) if one.trouble]
         if down and not self.is_serving:
-            return f"the tunnel to {down[0].service} is not open{down[0].trouble and ': '}{down[0].trouble}"
+            return f"the tunnel to {down[0].service} is closed: {down[0].trouble}"
         return None
 
     def place(self, server: Server) -> Place | None:

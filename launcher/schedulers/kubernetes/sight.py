@@ -1,5 +1,6 @@
 """One look at a run's workloads and pods."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from launcher.schedulers.kubernetes.applied import OWNER, Applied
@@ -7,6 +8,7 @@ from launcher.schedulers.kubernetes.kubectl import COMMAND_SECONDS
 from launcher.schedulers.kubernetes.pod import Manifest
 from launcher.schedulers.kubernetes.workloads import CHECKSUM, COMPONENT, LOG_LABEL, templates_of
 
+TIME = "%Y-%m-%dT%H:%M:%SZ"
 RANK_LABEL = "leaderworkerset.sigs.k8s.io/worker-index"
 RANK_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 
@@ -59,13 +61,25 @@ class Pod:
 
     @property
     def ending(self) -> str:
-        last = self.state.get("terminated") or self.container.get("lastState", {}).get("terminated") or {}
+        last = self._last_end
         parts = [
             f"exit status {last['exitCode']}" if "exitCode" in last else "",
             *(one.get(field) for one in (last, self.status) for field in ("reason", "message")),
             self.waiting.get("reason"),
         ]
         return ", ".join(part.strip() for part in parts if part and part != "Error") or "no reason given"
+
+    @property
+    def last_seconds(self) -> float:
+        """How long the last container to end had run."""
+        began, ended = (self._last_end.get(field) for field in ("startedAt", "finishedAt"))
+        if not (began and ended) or began.startswith("1970"):  # it never started
+            return 0.0
+        return (datetime.strptime(ended, TIME) - datetime.strptime(began, TIME)).total_seconds()
+
+    @property
+    def _last_end(self) -> Manifest:
+        return self.state.get("terminated") or self.container.get("lastState", {}).get("terminated") or {}
 
     def condition(self, kind: str) -> Manifest:
         return condition_of(self.status, kind)

@@ -3,7 +3,6 @@
 import re
 import subprocess
 import threading
-import time
 
 from launcher.schedulers.kubernetes.kubectl import Kubectl, complaint, release
 
@@ -16,8 +15,7 @@ class Tunnel(threading.Thread):
         super().__init__(daemon=True)
         self.kubectl, self.service, self.port = kubectl, service, port
         self.local: int | None = None  # it stays the same, since clients hold it
-        self.is_up = False
-        self.trouble, self.down_since = "", time.monotonic()
+        self.trouble = ""  # from the moment that it drops, until it is open again
         self.closed, self.lock = threading.Event(), threading.Lock()
         self.process: subprocess.Popen[bytes] | None = None
         self.start()
@@ -25,9 +23,7 @@ class Tunnel(threading.Thread):
     def run(self) -> None:
         while process := self._open():
             with process:
-                self._follow(process)
-            if self.is_up:
-                self.is_up, self.down_since = False, time.monotonic()
+                self.trouble = self._follow(process) or "kubectl port-forward has ended"
             self.closed.wait(PAUSE_SECONDS)
 
     def close(self) -> None:
@@ -44,10 +40,13 @@ class Tunnel(threading.Thread):
             self.process = self.kubectl.start("port-forward", *words, stderr=subprocess.STDOUT)
             return self.process
 
-    def _follow(self, process: "subprocess.Popen[bytes]") -> None:
+    def _follow(self, process: "subprocess.Popen[bytes]") -> str:
+        """Gives its last words."""
         assert process.stdout
+        said = ""
         for line in process.stdout:
             if found := FORWARDING.match(line):
-                self.local, self.is_up, self.trouble = int(found[1]), True, ""
+                self.local, self.trouble = int(found[1]), ""
             elif not line.startswith(b"Handling connection"):
-                self.trouble = complaint(line) or self.trouble
+                said = complaint(line) or said
+        return said
