@@ -12,6 +12,7 @@ import pytest
 from command_line import until
 from engines.loopback_cluster import slurm_cluster
 
+from launcher.core.log_file import MOST_BYTES
 from launcher.facts.ports import free_port
 from launcher.facts.slurm_runtime import apptainer_program
 from launcher.schedulers.dispatch import handle_in
@@ -152,6 +153,9 @@ def test_a_job_without_a_launcher_is_listed_read_and_drained(slurm, cli, engine,
     until(lambda: listed(cli, "loading")[0]["url"])
     Path(run["dir"], "fault").write_text("")
     (run,) = listed(cli, "ready")
+    with (log := Path(run["dir"], "log.txt")).open("ab") as file:
+        file.write(b"x" * MOST_BYTES)
+    until(lambda: log.stat().st_size < MOST_BYTES)
     follower, answers = cli.start("logs", "-f", "chat"), []
     (asking := threading.Thread(target=lambda: answers.append(ask(run, "slowly").status_code))).start()
     until(lambda: "asked" in log_of(run))

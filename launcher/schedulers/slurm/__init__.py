@@ -86,6 +86,7 @@ def _nodes_text(launch: Launch, plan: Plan) -> str:
         port=spec.serve.port,
         usual_port=plan.server.port if plan.server and spec.workload == "serve" else None,
         drains=drain_seconds(launch) > 0,
+        detached=spec.slurm.detach,
         scheme="https" if "ssl-certfile" in spec.engine.args else "http",
         roles=to_builtins([(role.name, len(role.processes), role.server) for role in plan.roles]),
         mounted=[mount.source for mount in mounts_of(spec)],

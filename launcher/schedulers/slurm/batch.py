@@ -12,7 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from launcher.core.errors import RunError
+from launcher.core.log_file import MOST_BYTES, TAIL_BYTES, cut_middle
 from launcher.core.secrets import KEY_VARIABLE
+from launcher.schedulers import LOG_FILE
 from launcher.schedulers.key import keep_key, kept_key
 from launcher.schedulers.node import address_toward, is_loopback
 from launcher.schedulers.process.relay import announce
@@ -77,8 +79,21 @@ def report(folder: Path, nodes: Nodes, status: Status, srun: "subprocess.Popen[s
     while places and srun.poll() is None:
         if not (places := [place for place in places if not accepts(place.host, place.port)]):
             write_status(folder, replace(status, listening=True))
-        with suppress(subprocess.TimeoutExpired):
-            srun.wait(LOOK_SECONDS)
+        pause(srun)
+
+
+def bound_log(log: Path, srun: "subprocess.Popen[str]") -> None:
+    """A launcher that follows the job does this itself."""
+    while srun.poll() is None:
+        with suppress(OSError):
+            if (size := log.stat().st_size) > MOST_BYTES:
+                cut_middle(log, size - TAIL_BYTES)
+        pause(srun)
+
+
+def pause(srun: "subprocess.Popen[str]") -> None:
+    with suppress(subprocess.TimeoutExpired):
+        srun.wait(LOOK_SECONDS)
 
 
 def run(folder: Path, nodes: Nodes) -> int:
@@ -99,6 +114,8 @@ def run(folder: Path, nodes: Nodes) -> int:
             report(folder, nodes, status, srun)
         elif agreed := agree(nodes, port, srun.stdin, srun.stdout):
             report(folder, nodes, replace(status, shift=agreed.shift, addresses=agreed.addresses), srun)
+        if nodes.detached and nodes.serves:
+            bound_log(folder / LOG_FILE, srun)
         print(srun.communicate()[0] or "", end="")
     return srun.returncode if srun.returncode >= 0 else 128 - srun.returncode
 

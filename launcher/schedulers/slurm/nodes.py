@@ -25,6 +25,7 @@ class Nodes(msgspec.Struct, frozen=True):
     port: int | None  # the user's
     usual_port: int | None
     drains: bool = False
+    detached: bool = False
     scheme: str = "http"
     roles: tuple[tuple[str, int, Server | None], ...] = ()  # each with the number of its processes
     mounted: tuple[str, ...] = ()  # the sources in container.mounts
