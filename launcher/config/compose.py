@@ -89,12 +89,13 @@ def config_of(point: Point) -> Config:
     config = with_changes(_composed(choices, platform, point.config_dirs), point.changes)
     config = with_flags_as_keys(interpolated(config)) if "${" in repr(config) else config
     _require_plain_text("", config)
-    return _for_hosts(config) if str(config.get("scheduler")).lower() == "ssh" else config
+    return _for_hosts(config, point.changes) if str(config.get("scheduler")).lower() == "ssh" else config
 
 
-def _for_hosts(config: Config) -> Config:
+def _for_hosts(config: Config, typed: Changes) -> Config:
     hosts = value_at(config, "cluster.hosts")
-    if hosts and value_at(config, "platform.nodes") is None:
+    outranks_preset = "cluster.hosts" in typed and "platform.nodes" not in typed
+    if hosts and (outranks_preset or value_at(config, "platform.nodes") is None):
         count = len(hosts) if isinstance(hosts, list | tuple) else 1
         config = with_value(config, "platform.nodes", min(count, 4096))
     # The default stands for the node's own address, so a record must spell the user's loopback otherwise.

@@ -7,7 +7,8 @@ from typing import IO, NamedTuple, TypeVar
 
 from launcher.core.site import CONNECT_SECONDS, Site
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 ANSWER_SECONDS = CONNECT_SECONDS + 100
 LOGINS_AT_ONCE = 8  # sshd drops logins past ten, and all may pass through one jump host
 MOST_BYTES = 2**27
