@@ -169,10 +169,13 @@ def test_a_server_outlives_its_launcher_its_engine_and_the_network(
     launcher.wait(60)
     until(lambda: not kubectls(namespace))
     assert "ready" in cli("ps").stdout and "checked" in cli("logs", "chat").stdout
+    follower = cli.start("logs", "-f", "chat")
+    until(lambda: cli.said().count("Starting to load model") == 2)  # once for each start of the engine
     assert httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
     kept = [path for path in (*folder.iterdir(), node.home / "calls") if path.name != "api-key"]
     assert not [path for path in kept if "the-teams-key" in path.read_text()]
     cli("stop", "chat")
+    assert follower.wait(60) == 0
     assert_nothing_is_left(cluster, namespace, but=["secret/launch-secrets"])
 
 

@@ -11,7 +11,7 @@ from launcher.schedulers import LOG_FILE
 from launcher.schedulers.interface import Handle, State
 from launcher.schedulers.kubernetes.applied import Applied, applied_by
 from launcher.schedulers.kubernetes.kubectl import COMMAND_SECONDS, KubectlError
-from launcher.schedulers.kubernetes.sight import Pod, look
+from launcher.schedulers.kubernetes.sight import Pod, Sight, look
 from launcher.schedulers.kubernetes.streams import Streams
 from launcher.schedulers.kubernetes.waits import why_waiting
 
@@ -52,15 +52,14 @@ def glance(handle: Handle, folder: Path) -> Glance:
 def lines(handle: Handle, folder: Path, follow: bool) -> Iterator[str]:
     """The pods' output, or what the launcher kept where the pods have none."""
     applied = applied_by(handle)
-    if applied and not applied.is_deleted(folder):
-        sight = look(applied)
-        if any(pod.is_running or pod.has_ended or pod.restarts for pod in sight.pods):
-            yield from _from_pods(applied, sight.pods, follow)
-            return
-    with suppress(FileNotFoundError), (folder / LOG_FILE).open(encoding="utf-8", errors="replace") as log:
-        yield from log
-    if applied and not applied.is_deleted(folder) and follow:
-        yield from _from_pods(applied, [], follow)
+    sight = look(applied) if applied and not applied.is_deleted(folder) else Sight([], False)
+    if not any(pod.is_running or pod.has_ended or pod.restarts for pod in sight.pods):
+        with suppress(FileNotFoundError), (folder / LOG_FILE).open(encoding="utf-8", errors="replace") as log:
+            yield from log
+    if applied and sight.workloads:
+        if wait := why_waiting(sight, applied.kubectl):
+            yield f"kubernetes: {wait.reason}\n"
+        yield from _from_pods(applied, sight.pods, follow)
 
 
 def _from_pods(applied: Applied, pods: list[Pod], follow: bool) -> Iterator[str]:
