@@ -74,7 +74,7 @@ class Recorder:
         if phase.startswith("waiting: "):
             state = phase
         elif self.has_served:
-            state = "ready" if phase.startswith("serving") else "restarting"
+            state = "ready" if self.watch and self.watch.is_serving else "restarting"
         else:
             state = "running" if phase in WORKING_PHASES else "loading"
         if self.listing and state != self.listing.service.state:

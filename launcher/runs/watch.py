@@ -68,8 +68,8 @@ class Watch:
 
     @property
     def is_serving(self) -> bool:
-        """A server that stays up has started. Nothing now waits for a line of its log."""
-        return self.spec.stays_up and self.phase.startswith("serving")
+        """A server that stays up has started, or this is a follower, which cannot tell. Nothing is urgent."""
+        return self.spec.stays_up and (self.phase == "serving" or bool(self.spec.cluster.rank))
 
     def tick(self, seconds: float | None = None) -> tuple[list[Event], int | None]:
         """Wait a moment. Gives the workers' new events, and the exit status once all are read."""
@@ -140,7 +140,7 @@ class Watch:
         text = self._pending + chunk
         whole = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
         self._pending = text[whole:][-LONGEST_LINE:]
-        if self.is_serving and b"@launch" not in text:
+        if self.ready and b"@launch" not in text:
             return []
         return [line.decode(errors="replace") for line in text[:whole].splitlines()]
 

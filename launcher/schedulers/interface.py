@@ -76,6 +76,7 @@ class Job(Protocol):
 
     def blame(self, part: str) -> None:
         """The part with this label has hung or lost a worker."""
+        return
 
     def drop_failed_replica(self) -> bool:
         """Stop the replica that has failed, if the rest can serve without it."""
@@ -87,9 +88,11 @@ class Job(Protocol):
 
     def hand_over(self) -> None:
         """The server is ready, and from now on its scheduler keeps it up."""
+        return
 
     def leave(self) -> None:
         """End our own helpers, and let the job go on."""
+        return
 
 
 class Submission(NamedTuple):
