@@ -84,13 +84,13 @@ def routed_setting(launch: Launch) -> Iterator[Report]:
 @rule("router-missing")
 def router_missing(launch: Launch) -> Iterator[Report]:
     """The router is the package vllm-router, which comes neither with an engine nor in an engine's image."""
+    spec, python = launch.spec, launch.router_python
+    if not (launch.roles and launch.backend.routing) or spec.in_pod:
+        return
     from launcher.facts.images import image_of
     from launcher.facts.installed import installed_in
     from launcher.facts.versions import engine_site
 
-    spec, python = launch.spec, launch.router_python
-    if not (launch.roles and launch.backend.routing) or spec.in_pod:
-        return
     image = image_of(launch, ROUTER)
     asks = launch.mode == "run"
     site = engine_site(replace(spec, engine=replace(spec.engine, image=image)), True) if asks else None

@@ -116,7 +116,8 @@ def _about_mooncake(launch: Launch) -> Iterator[Report]:
         if not (installed := role.versions.installed):
             yield note(f"{MOONCAKE} needs Mooncake beside the engine, which was not checked")
         elif "mooncake" not in (*installed.packages, *installed.modules):
-            yield (warning if launch.spec.slurm.setup or "PYTHONPATH" in role.spec.env else error)(
+            may_find_more = launch.spec.slurm.setup or "PYTHONPATH" in role.spec.env
+            yield (error if launch.mode == "run" and not may_find_more else warning)(
                 f"{MOONCAKE} needs Mooncake, which {python} lacks",
                 "Use vllm-ascend's image, or build Mooncake for Ascend as its tutorial shows.",
             )
