@@ -28,7 +28,9 @@ def nets_of(judgement: Judgement, status: str) -> Nets:
     if status == "planned":
         return Nets(tuple(passed), "deep" if launch.backend.deep and not launch.engine_check else "doctor")
     if status != "succeeded" or not spec.is_followed:
-        return Nets(tuple(passed), "rehearsal" if status == "failed" and not spec.rehearse else None)
+        return Nets(
+            tuple(passed), "rehearsal" if status == "failed" and not (spec.rehearse or launch.roles) else None
+        )
     if spec.rehearse:
         return Nets((*passed, "rehearsal"), "canary")
     from launcher.runs.serving.canary import judges_answers
