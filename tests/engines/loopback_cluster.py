@@ -67,7 +67,7 @@ class Slurm:
 @contextmanager
 def slurm_cluster():
     if not shutil.which("sbatch"):
-        pytest.fail("Slurm is not installed: run scripts/install_slurm.sh", pytrace=False)
+        pytest.fail("Slurm is not installed: run scripts/install_daemons.sh", pytrace=False)
     with ExitStack() as stack:
         # Not pytest's folder, whose name is too long for a socket.
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from command_line import until
 from engines.loopback_cluster import slurm_cluster
+from engines.loopback_ssh import ssh_hosts
 from msgspec.structs import replace
 
 from launcher import api
@@ -15,8 +16,9 @@ from launcher.schedulers.dispatch import handle_in, scheduler_named, submit
 from launcher.schedulers.interface import Handle
 
 SLURM = pytest.param("slurm", marks=pytest.mark.engines)
-every_scheduler = pytest.mark.parametrize("name", ["local", SLURM, "kubernetes"])
-those_that_start_jobs = pytest.mark.parametrize("name", ["local", SLURM])
+SSH = pytest.param("ssh", marks=pytest.mark.engines)
+every_scheduler = pytest.mark.parametrize("name", ["local", SSH, SLURM, "kubernetes"])
+those_that_start_jobs = pytest.mark.parametrize("name", ["local", SSH, SLURM])
 KEY = "a-key-that-must-not-be-seen"
 FROM_ANOTHER_PROCESS = """
 import sys
@@ -34,8 +36,16 @@ def slurm():
         yield cluster
 
 
+@pytest.fixture(scope="module")
+def hosts():
+    with ssh_hosts() as started:
+        yield started
+
+
 @pytest.fixture
 def words(name, toy, request, monkeypatch):
+    if name == "ssh":
+        return (*toy, *request.getfixturevalue("hosts").overrides("one"), f"engine.python={sys.executable}")
     if name == "slurm":
         monkeypatch.setenv("SLURM_CONF", request.getfixturevalue("slurm").env["SLURM_CONF"])
     return (*toy, f"scheduler={name}")
