@@ -10,11 +10,12 @@ from launcher.core.call import cached_for_call
 from launcher.core.site import Site
 from launcher.core.versions import Installed
 from launcher.facts import probe
+from launcher.facts.boot import WITHOUT_WORKING_FOLDER
 from launcher.facts.folders import is_folder
 
 PROBE_SECONDS = 30
 FAR_PROBE_SECONDS = 600  # some storage drivers copy the whole image for each container
-RUN_INPUT = "import sys;exec(sys.stdin.read())"
+RUN_INPUT = f"{WITHOUT_WORKING_FOLDER};exec(sys.stdin.read())"
 HERE = Site()
 
 

@@ -35,5 +35,4 @@ def survey(modules: list[str]) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    sys.path = [path for path in sys.path if path]  # a checkout in the working folder is not installed
     print("\n" + json.dumps(survey(sys.argv[1:])))

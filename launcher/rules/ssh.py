@@ -16,6 +16,7 @@ LOGIN_FIXES = {
     "Permission denied|authentication failures": (
         "Nobody can type a password here. Load a key with ssh-add, or put one on the host with ssh-copy-id."
     ),
+    "and remote command": "Your ssh config sets RemoteCommand for it. Use an alias that does not.",
     "ssh cannot be run": "Install OpenSSH's client.",
     "": "Check its name and that it is up: `{} true` must work without a question.",
 }

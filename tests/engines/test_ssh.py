@@ -14,6 +14,7 @@ from command_line import CommandLine, until
 from engines.loopback_podman import loopback_podman
 from engines.loopback_ssh import ssh_hosts
 from PIL import Image
+from stand_in_python import stand_in_python
 
 from launcher import api
 from launcher.facts.ports import free_port
@@ -57,6 +58,7 @@ def serving(cli, *words):
 
 def test_a_server_on_two_hosts_has_a_key_and_labelled_logs(hosts, cli, stand_in):
     hosts.profile("one", "echo Welcome; printf 'no line end'; echo Beware >&2")
+    (hosts.home("two") / "json.py").write_text("raise SystemExit(5)")  # a user's own, where a login starts
     launcher = serving(cli, *SERVER, "parallel.pp=2", stand_in, *hosts.overrides())
     key = next(cli.folder.glob("runs/*/api-key")).read_text().strip()
     head, follower = engine_on(hosts, "one"), engine_on(hosts, "two")
@@ -100,14 +102,14 @@ def test_each_refused_login_has_sshs_words_and_a_fix(hosts, cli, stand_in):
     assert (hosts.folder / "known-hosts").read_text() == known and not (cli.folder / "runs").exists()
 
 
-def test_unlike_releases_and_weights_are_refused_together(hosts, cli, stand_in, llama):
-    python = Path(stand_in.partition("=")[2])
+def test_unlike_releases_and_weights_are_refused_together(hosts, cli, llama):
+    python = "/proc/self/cwd/bin/python"
     for name, size in (("one", 10), ("two", 11)):
+        stand_in_python(hosts.home(name) / "bin")
         (hosts.home(name) / "model").mkdir()
         (hosts.home(name) / "model/config.json").write_text(json.dumps(llama))
         (hosts.home(name) / "model/model.safetensors").write_bytes(bytes(size))
-    (hosts.home("two") / "vllm-0.29.0.dist-info").mkdir()
-    (hosts.home("two") / "vllm-0.29.0.dist-info/METADATA").write_text("Name: vllm\nVersion: 0.29.0\n")
+    next(hosts.home("two").glob("bin/vllm-*/METADATA")).write_text("Name: vllm\nVersion: 0.29.0\n")
     model = ("model=hf", "model.path=/proc/self/cwd/model")  # a login's own home, and nothing here
     words = (*model, "platform=cpu", "parallel.tp=6", f"engine.python={python}", *hosts.overrides())
     errors = errors_of(cli.runs(*words, status=3)[0])

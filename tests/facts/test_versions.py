@@ -245,3 +245,11 @@ def test_assumed_releases_never_clash(package, release):
 def test_a_future_engine_gets_a_note():
     judgement = judged("cuda", vllm="0.99.0")
     assert not codes(judgement) and "newer than any" in finding(judgement, "assumed-versions").message
+
+
+def test_what_lies_in_the_working_folder_is_not_installed(tmp_path, monkeypatch, stand_in):
+    (tmp_path / "random.py").write_text("raise SystemExit(5)")
+    (tmp_path / "mooncake").mkdir()
+    monkeypatch.chdir(tmp_path)
+    found = installed_in(stand_in.removeprefix("engine.python="))
+    assert found.packages["vllm"] and "mooncake" not in found.modules

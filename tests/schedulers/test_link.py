@@ -83,6 +83,14 @@ def test_a_client_that_ends_well_and_started_nothing_is_no_success(far):
     assert "the connection to gpu-1 ended with status 0" in far.log()
 
 
+def test_a_login_that_a_busy_sshd_turns_away_is_tried_again(far):
+    busy = "echo 'kex_exchange_identification: read: Connection reset by peer' >&2; exit 255"
+    login = f'mkdir tried 2>/dev/null && {{ {busy}; }}; exec sh -c "$1"'
+    job = far("print('started')", Site(("sh", "-c", login, "gpu-1")))
+    assert until(lambda: job.poll() is not None) and job.poll() == 0, far.log()
+    assert far.log().count("tried again") == far.log().count("started") == 1
+
+
 @pytest.mark.parametrize("victim", ["nobody", "link", "far end", "far guardian", "engine"])
 def test_nothing_stays_behind(far, victim):
     job = far(STAYS)

@@ -175,3 +175,8 @@ def test_hosts_with_no_common_network_are_named():
     assert network._network(hosts, Cluster()).blocked == (
         "n1 cannot reach n0 at 10.1.0.1:1 (no route to host)",
     )
+
+
+def test_hosts_in_one_word_are_shown_as_a_list():
+    run = api.plan("model=smollm2", "scheduler=ssh", "cluster.hosts='a, me@b'")
+    assert any("cluster.hosts=[a,me@b]" in one.fix for one in run.findings)

@@ -10,11 +10,12 @@ from launcher.core.launch import Launch
 from launcher.core.secrets import HIDDEN, USUAL_KEYS
 from launcher.core.site import Site, host_of
 from launcher.core.tables import WORKERS
+from launcher.facts.boot import boot
 from launcher.facts.containers.files import shared_files
 from launcher.facts.containers.runtime import runtime_for
 from launcher.facts.containers.sites import container_site, mount_word
 
-BOOT = 'import json,sys;sent=json.loads(sys.stdin.buffer.readline());exec(sent["start"])'
+BOOT = boot("start")
 READY = b"@deep ready"  # until then, a question would be read as a part of the first line
 START = """
 import os, pathlib, shutil, subprocess, tempfile

@@ -19,6 +19,9 @@ def naming_problem(spec: RunSpec) -> tuple[str, str] | None:
     if len(hosts) > MOST_HOSTS:
         return f"cluster.hosts has {len(hosts):,} names, and the limit is {MOST_HOSTS}", "Use Slurm for more."
     for host in hosts:
+        if re.fullmatch(r"[\w.@-]+([, ]+[\w.@-]+)+", host[:1000]):
+            listed = ",".join(re.split("[, ]+", host[:1000]))
+            return f"cluster.hosts takes a list, not {host[:80]!r}", f"Write 'cluster.hosts=[{listed}]'."
         if not DESTINATION.fullmatch(host):
             fix = "Write each as NAME, USER@NAME or ssh://USER@NAME:PORT. Options belong in ssh.config."
             return f"{host[:80]!r} in cluster.hosts is not a host's name", fix

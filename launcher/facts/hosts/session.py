@@ -14,14 +14,14 @@ from typing import Any
 
 from launcher.core.spec import RunSpec
 from launcher.facts import asking, containers
+from launcher.facts.boot import boot
 from launcher.facts.hosts import agent
 from launcher.facts.hosts.machines import Machine, machines
 from launcher.facts.hosts.shell import ANSWER_SECONDS, NoAnswer, last_words, side_by_side
 from launcher.facts.installed import FAR_PROBE_SECONDS
 
 SHIPPED = ("launcher.core.claims", "launcher.facts.sockets", agent.__name__)
-# One line with no single quote, which any login shell passes on.
-BOOT = 'import json,sys;sent=json.loads(sys.stdin.buffer.readline());exec(sent["launch-agent"])'
+BOOT = boot("launch-agent")
 LOADER = """
 if sys.version_info < (3, 10):
     sys.exit("%s is older than Python 3.10" % sys.executable)

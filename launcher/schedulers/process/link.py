@@ -8,6 +8,7 @@ holds a key.
 import base64
 import json
 import os
+import random
 import re
 import subprocess
 import sys
@@ -19,10 +20,11 @@ from inspect import getsource
 from pathlib import Path
 from typing import IO, Any, TypedDict
 
+from launcher.facts.boot import boot
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers.process import far
 from launcher.schedulers.process.guardian import Wishes
-from launcher.schedulers.process.relay import announce, redacted, relay, write
+from launcher.schedulers.process.relay import announce, redacted, whole_lines, write
 from launcher.schedulers.process.tree import end
 
 # Each after those that it imports.
@@ -36,8 +38,7 @@ SHIPPED = (
         for name in ("grace", "tree", "relay", "lookout", "guardian", "far")
     ),
 )
-# One line with no single quote, which any login shell passes on.
-BOOT = 'import json,sys;sent=json.loads(sys.stdin.buffer.readline());exec(sent["launch-guardian"])'
+BOOT = boot("launch-guardian")
 LOADER = """
 if sys.version_info < (3, 10):
     sys.exit("launch: error: %s is older than Python 3.10" % sys.executable)
@@ -51,6 +52,9 @@ module.main(sent["order"])
 OUTPUT = re.compile(r"(\.\./\d+/)?outputs/\w[\w.-]*")  # a sweep's points lie side by side
 LOST = 255  # as ssh exits
 UNSTARTED_SECONDS, REMOVAL_SECONDS = 5, 60
+# sshd drops logins while ten are under way (MaxStartups), as with many replicas or one jump host.
+TURNED_AWAY = re.compile(r"exchange_identification|^Connection (closed|reset) by ", re.MULTILINE)
+LOGIN_WAITS = (0.5, 1, 2, 4, 8)  # seconds, and up to twice as long
 
 
 class Call(TypedDict):
@@ -66,13 +70,14 @@ class Link:
         self.since: float | None = None  # set once the far side has spoken
         self.status: int | None = None
         self.missed, self.touched, self.data = 0, 0, bytearray()
+        self.turned_away = False
         pipe = subprocess.PIPE
         self.client = subprocess.Popen(call["client"], stdin=pipe, stdout=pipe, stderr=pipe)
         assert self.client.stdin and self.client.stdout and self.client.stderr
         self.input = self.client.stdin
         self.readers = [
             threading.Thread(target=self._read, args=(self.client.stdout,), daemon=True),
-            threading.Thread(target=relay, args=(self.client.stderr.fileno(),), daemon=True),
+            threading.Thread(target=self._read_errors, args=(self.client.stderr,), daemon=True),
         ]
         for thread in (*self.readers, threading.Thread(target=self._send_order, daemon=True)):
             thread.start()
@@ -121,6 +126,11 @@ class Link:
                 self._take(*json.loads(frame))
                 self.missed = 0
 
+    def _read_errors(self, errors: IO[bytes]) -> None:
+        for text in whole_lines(errors.fileno()):
+            self.turned_away |= bool(TURNED_AWAY.search(text))
+            write(redacted(text))
+
     def _take(self, kind: str, value: Any) -> None:
         if kind == "text":
             write(value)
@@ -154,14 +164,28 @@ def remove_container(removal: list[str]) -> None:
             subprocess.run(removal, stdin=subprocess.DEVNULL, capture_output=True, timeout=REMOVAL_SECONDS)
 
 
+def followed(call: Call, wishes: Wishes) -> Link:
+    """To its end. A login that was turned away has started nothing, so it is tried again."""
+    for seconds in (*LOGIN_WAITS, 0):
+        (link := Link(call)).follow(wishes)
+        if link.since or not (link.turned_away and seconds):
+            break
+        until = time.monotonic() + seconds * random.uniform(1, 2)
+        while not wishes.stop and (left := until - time.monotonic()) > 0:
+            wishes.wait(left)
+        if wishes.stop:
+            break
+        write("[launch: the login was turned away, so it is tried again]\n")
+    return link
+
+
 def main(call: Call) -> int:
     wishes = Wishes()
     try:
-        link = Link(call)
+        link = followed(call, wishes)
     except OSError as problem:
         write(f"OSError: cannot start {call['client'][0]}: {problem.strerror}\n")
         return LOST
-    link.follow(wishes)
     if link.status is not None:
         return link.status
     if not wishes.stop:
