@@ -17,6 +17,8 @@ CACHES = {
 }
 RUNTIMES = ("docker", "podman", "apptainer")
 PRIVILEGED = "--privileged"
+# The launcher does these itself, and refuses them in container.options.
+DONE_BY_LAUNCH = {"-d": "--detach", "--detach": "--detach", "--restart": "serve.restarts=N"}
 
 
 def is_carried(command: Command) -> bool:
@@ -51,7 +53,9 @@ def _keys(command: Command, container: Container, notes: list[str]) -> Config:
     image = with_home(container.image)
     if unknown := [one for one in container.volumes if UNKNOWN in one]:
         notes.append(f"add {' and '.join(unknown)} to container.mounts, with what is not known here")
-    if others := [name for name in container.options if name != PRIVILEGED]:
+    for name in filter(DONE_BY_LAUNCH.__contains__, container.options):
+        notes.append(f"for the container's {name}, add {DONE_BY_LAUNCH[name]} to the launch")
+    if others := [name for name in container.options if name not in (PRIVILEGED, *DONE_BY_LAUNCH)]:
         notes.append(f"{', '.join(others)} could not be carried. container.options takes any that you need")
     return {
         "engine": {"image": str(command.folder / image) if IMAGE_FILE.fullmatch(image) else image},
