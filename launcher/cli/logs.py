@@ -4,6 +4,7 @@ import os
 import select
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,10 @@ import typer
 from launcher import api
 from launcher.cli.completion import complete_run
 from launcher.cli.options import Output
+from launcher.cli.show.console import err, printable
+from launcher.core.errors import UsageError
+from launcher.runs.records import read_run
+from launcher.runs.services.control import find
 
 
 def command(
@@ -26,6 +31,10 @@ def command(
     for piece in pieces:
         sys.stdout.buffer.write(piece)
         sys.stdout.buffer.flush()
+    with suppress(UsageError):  # nobody saw a detached server fail, and its log may not say why
+        record = read_run(find(run, output).folder)
+        if record["status"] == "failed":
+            err.print(printable(f"{run} has failed: {record['error']}\nrun folder: {record['dir']}"))
 
 
 def _end_with_reader() -> None:

@@ -44,6 +44,7 @@ def test_a_server_comes_back_until_it_crashes_too_often(cli, stand_in, monkeypat
     assert record["status"] == "failed" and "crashed 3 times in a row" in record["error"]
     assert [one["log"] for one in record["crashes"]] == ["crashes/0001.txt", "crashes/0002.txt", "log.txt"]
     assert not api.ps() and not cli.engine_processes()
+    assert "smollm2 has failed: it crashed 3 times" in cli("logs", "smollm2").stderr
 
 
 @pytest.fixture
