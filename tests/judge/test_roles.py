@@ -49,6 +49,7 @@ def test_a_shared_fault_is_said_once_and_mended_for_all():
             f"{SMALL} {PREFILL_ARG}attention-backend=FLASH_ATTN {DECODE_ARG}attention-backend=TRITON_ATTN",
             "pair-settings",
         ),
+        (f"model=smollm2 platform=cpu {PREFILL_ARG}block-size=32", "pair-block-size"),
         (f"{SMALL} {DECODE_ARG}served-model-name=other", "routed-flag"),
         (f"{SMALL} serve.replicas=2 +engine.args.headless=true", "routed-flag"),
         (f"{SMALL} serve.replicas=2 +router.args.port=1", "routed-setting"),

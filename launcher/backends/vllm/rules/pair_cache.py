@@ -90,16 +90,17 @@ def _block_size(launch: Launch) -> int | None:
 def pair_block_size(launch: Launch) -> Iterator[Report]:
     """Under NIXL, decode's block size must be a multiple of prefill's.
 
-    They must be equal before vLLM 0.11.1, with dcp, and with a buffer on the host. vllm-ascend and hybrid
-    models may change the size that was given, so those get a warning.
+    They must be equal before vLLM 0.11.1, with dcp, and with a buffer on the host. On the CPU, vLLM 0.32
+    takes unequal ones and answers with gibberish. vllm-ascend and hybrid models may change the size that
+    was given, so those get a warning.
     """
     if not (pair := pair_on(launch, NIXL, MOONCAKE)) or len({number(one, "block-size") for one in pair}) == 1:
         return
     (ours, theirs), decode = map(_block_size, pair), pair[1]
-    buffered = launch.platform.has_devices and section(decode, FLAG).get("kv_buffer_device") == "cpu"
+    on_host = not launch.platform.has_devices or section(decode, FLAG).get("kv_buffer_device") == "cpu"
     with_dcp = any(one.parallel.dcp > 1 for one in pair)
     nixl = bool(pair_on(launch, NIXL))
-    equal = not nixl or decode.uses("vllm<0.11.1") or with_dcp or buffered
+    equal = not nixl or decode.uses("vllm<0.11.1") or with_dcp or on_host
     if ours and theirs and (ours == theirs or not (equal or theirs % ours)):
         return
     certain = nixl and ours and theirs and not (launch.language and launch.language.hybrid)
