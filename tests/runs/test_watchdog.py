@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 from command_line import until
-from conftest import STAND_IN
 from helpers import dry
+from stand_in_python import STAND_IN
 
 from launcher.core.errors import RunError
 from launcher.facts.ports import free_port
