@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from launcher.core.site import Site
+from launcher.core.spec import RunSpec
 
 DEFAULT_PORT = 8000
 # A multi-node plan holds these where the scheduler must fill in what only the node knows.
@@ -18,6 +19,11 @@ ROUTER = "router"
 def node_marker(node: int) -> str:
     """Stands for that node's address, as a whole word, a flag's whole value or the host of a URL."""
     return f"@NODE{node}@"
+
+
+def base_url(host: str, port: int, spec: RunSpec) -> str:
+    scheme = "https" if "ssl-certfile" in spec.engine.args else "http"
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 class Process(Struct, frozen=True):

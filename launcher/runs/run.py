@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from msgspec import Struct, to_builtins
 
 from launcher.config.schema import Config
+from launcher.core.command import EVERYWHERE
 from launcher.core.engine_check import EngineCheck
 from launcher.core.findings import Finding, Verdict
 from launcher.core.launch import Launch
 from launcher.core.memory import Memory
-from launcher.core.plan import Plan
+from launcher.core.plan import Plan, Server, base_url, node_marker
 from launcher.core.spec import RunSpec
 from launcher.judge.case import Judgement, Policy
 from launcher.runs.nets import Nets, nets_of
@@ -195,7 +196,22 @@ def planned(judgement: Judgement) -> Run:
     """A pasted command is its own plan, so it gets none."""
     if judgement.verdict == "reject":
         return Run(judgement, None, "refused")
-    return Run(judgement, None if judgement.launch.pasted else plan_launch(judgement.launch), "planned")
+    launch = judgement.launch
+    run = Run(judgement, None if launch.pasted else plan_launch(launch), "planned")
+    if run.plan and run.plan.server and launch.mode == "dry-run":
+        run.url = _planned_url(run.plan.server, launch.spec)
+        run.servers = [
+            {"role": one.name, "url": _planned_url(one.server, launch.spec)}
+            for one in run.plan.engines
+            if one.server
+        ]
+    return run
+
+
+def _planned_url(server: Server, spec: RunSpec) -> str:
+    """With a marker for an address that only the node knows."""
+    own = "127.0.0.1" if spec.is_local else node_marker(server.node)
+    return base_url(own if server.host in EVERYWHERE else server.host, server.port, spec)
 
 
 @dataclass(frozen=True)

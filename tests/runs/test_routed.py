@@ -7,6 +7,8 @@ import httpx
 import pytest
 from command_line import until
 
+from launcher import api
+
 SMALL = ("model=smollm2", "platform=cpu")
 PAIR = ("roles.prefill.replicas=1", "roles.decode.replicas=2")
 
@@ -84,3 +86,11 @@ def test_a_replica_restarts_alone(cli, stand_in, fault):
     assert "[server 0] asked" in log_of(cli) and "server 1" in cli.record()["crashes"][0]["error"]
     cli("stop", run["dir"])
     assert not cli.engine_processes()
+
+
+def test_a_dry_run_gives_the_planned_addresses():
+    here = api.plan(*SMALL, *PAIR, "serve.port=9000", "router.first_port=9100")
+    assert here.url == "http://127.0.0.1:9000"
+    assert here.servers[1] == {"role": "decode", "url": "http://127.0.0.1:9102"}
+    there = api.plan(*SMALL, "serve.replicas=2", "platform.nodes=2", "scheduler=slurm")
+    assert there.servers[1] == {"role": "server", "url": "http://@NODE1@:8102"}

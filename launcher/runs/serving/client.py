@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from launcher.core.errors import RunError
+from launcher.core.plan import base_url
 from launcher.core.secrets import scrub_log
 from launcher.core.spec import RunSpec
 from launcher.recipes.pictures import omni_request
@@ -49,11 +50,6 @@ class Answer:
     ending: str | None = None  # the server's finish_reason
     reasoning: str = ""
     audio: bytes | None = None
-
-
-def base_url(host: str, port: int, spec: RunSpec) -> str:
-    scheme = "https" if "ssl-certfile" in spec.engine.args else "http"
-    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 class Client:
