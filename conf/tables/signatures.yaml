@@ -540,6 +540,20 @@
   fix: The cause is on that rank. Read its node's log, and look in `dmesg` there for a kill.
   examples: ["RuntimeError: [gloo/transport/tcp/pair.cc:547] Connection closed by peer [127.0.0.1]:4242"]
 
+- code: connection-lost
+  role: symptom
+  pattern: ^launch. error. the connection to \S+ (ended|was silent)
+  message: the ssh connection to a host was lost
+  fix: Check the network, and whether the host has restarted. Start a long run from a machine that stays connected.
+  examples: ["launch: error: the connection to gpu-1 ended with status 255"]
+
+- code: container-lost
+  role: symptom
+  pattern: ^launch. error. the container (ended|was silent)
+  message: the container ended, or stopped answering, from outside the engine
+  fix: Someone may have stopped it or restarted the runtime.
+  examples: ["launch: error: the container ended with status 125"]
+
 - code: engine-timeout
   role: symptom
   pattern: RPC call to \w+ timed out|Timed out waiting for (engine|stage)|collective_rpc timed out|Engine iteration timed out|(?i:stage|orchestrator).{0,80}(timed out|did not become ready)
@@ -581,10 +595,12 @@
     |(EngineCore|WorkerProc|Engine process) (failed|hit an|encountered|initialization failed)|died unexpectedly
     |failed \(exitcode|validation errors? for|Background loop (has|is)|^\S*RuntimeError. cancelled$
     |Executor failed|Worker failed with error|RayTaskError|Exited with exit code|task [\d,-]+. Terminated|E[A-Z0-9]9999.{0,3} Inner Error!
+    |^launch. error. .*\(pid \d+\) died
     |Error raised in subprocess|CalledProcessError|ProcessRaisedException|died during handshake|^EOFError|Orchestrator initialization failed|\bERR\d{5} 
   message: a process ended, and this log does not say why
   fix: Read the logs of the other nodes and ranks, and look in `dmesg` for a kill.
-  examples: ["RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}"]
+  examples: ["RuntimeError: Engine core initialization failed. See root cause above. Failed core proc(s): {}",
+    "launch: error: VLLM::EngineCore (pid 27548) died"]
 
 # ---- Hints
 

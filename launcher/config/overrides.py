@@ -16,7 +16,7 @@ from hydra.errors import HydraException
 
 from launcher.config.aliases import VARIABLE_OF_FLAG, long_name
 from launcher.config.edit import literal, value_at, with_value
-from launcher.config.schema import in_open_map, is_text, kind_of, split_role, with_secrets_blanked
+from launcher.config.schema import KEYS, in_open_map, is_text, kind_of, split_role, with_secrets_blanked
 from launcher.config.spelling import respelt
 from launcher.core.errors import UsageError, nearest
 from launcher.core.secrets import HIDDEN, is_secret, scrub
@@ -177,9 +177,9 @@ def _parsed(key: str, text: str, sweep: bool, choices: list[str] | None = None) 
     if not override.is_sweep_override():
         return [override.value()]
     if not sweep:
-        raise UsageError(
-            f"{key}={text} has several values. Add -m to sweep them, or quote it: \"{key}='{text}'\""
-        )
+        is_list = KEYS.get(key) == tuple[str, ...]
+        one_value = f"write a list: '{key}=[{text}]'" if is_list else f"quote it: \"{key}='{text}'\""
+        raise UsageError(f"{key}={text} has several values. Add -m to sweep them, or {one_value}")
     return _sweep_values(key, override, choices)
 
 

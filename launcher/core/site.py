@@ -41,5 +41,6 @@ def host_of(spec: RunSpec, node: int = 0) -> Site:
         return Site()
     config = ("-F", spec.ssh.config) if spec.ssh.config else ()
     # Nobody is there to answer a prompt, so an unknown host key or a password fails at once.
-    options = ("-T", "-o", "BatchMode=yes", "-o", f"ConnectTimeout={CONNECT_SECONDS}")
+    options = ["-T", "-o", "BatchMode=yes", "-o", f"ConnectTimeout={CONNECT_SECONDS}"]
+    options += ["-o", "ExitOnForwardFailure=no"]  # only one of our logins can have a LocalForward's port
     return Site(("ssh", *config, *options, "--", spec.cluster.hosts[node]))

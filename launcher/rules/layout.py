@@ -1,7 +1,7 @@
 """Degrees against devices, and against what the model and the backend can split."""
 
 from collections.abc import Iterator
-from math import ceil, prod
+from math import ceil, gcd, prod
 
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
@@ -91,8 +91,9 @@ def ranks_per_node(launch: Launch) -> Iterator[Report]:
     if not launch.pasted and not launch.spec.stages and world % nodes:
         yield error(
             f"{launch.parallel.product} cannot be shared equally among {nodes} nodes",
-            "Use a number of nodes that divides the ranks.",
+            "Use a number of nodes that divides the ranks, or more ranks.",
             *({"platform.nodes": n} for n in divisors(world, nodes)),
+            {"parallel.dp": launch.parallel.dp * nodes // gcd(world, nodes)},
         )
 
 

@@ -180,3 +180,10 @@ def test_hosts_with_no_common_network_are_named():
 def test_hosts_in_one_word_are_shown_as_a_list():
     run = api.plan("model=smollm2", "scheduler=ssh", "cluster.hosts='a, me@b'")
     assert any("cluster.hosts=[a,me@b]" in one.fix for one in run.findings)
+
+
+def test_two_first_tries_get_their_fix():
+    with pytest.raises(api.UsageError, match=r"cluster.hosts=\[a,b\]"):
+        api.plan("model=smollm2", "scheduler=ssh", "cluster.hosts=a,b")
+    refusal = api.plan("model=smollm2", "scheduler=ssh", "cluster.hosts=[a,b]").findings[0]
+    assert (refusal.code, refusal.overrides) == ("ranks-per-node", ("parallel.dp=2",))

@@ -16,7 +16,7 @@ ssh-unreachable:
       #!/bin/sh
       while [ "$1" != -- ]; do shift; done
       cd "$2" || exit 255
-      HOME=$PWD PATH=$PWD:/usr/bin:/bin exec /bin/sh -c "$3"
+      HOME=$PWD PYTHONPATH=$PWD PATH=$PWD:/usr/bin:/bin exec /bin/sh -c "$3"
     a/nvidia-smi: &h100 "#!/bin/sh\necho '0, GPU-a, 81559, 81000, 570.86, NVIDIA H100 80GB HBM3, 9.0'\n"
   miss: {files: {b/nvidia-smi: *h100}}
 ssh-network:

@@ -7,8 +7,8 @@ from launcher.backends.vllm.settings import attention_backend, capability, chose
 from launcher.backends.vllm.terms.model import TEXT_ONLY
 from launcher.core.findings import Report, error, warning
 from launcher.core.launch import Launch
+from launcher.facts.vacancies import CONTEXT_GIB
 from launcher.rules.base import Topic
-from launcher.rules.memory import CONTEXT_GIB
 from launcher.rules.script import UNLESS
 
 # None of these makes vLLM 0.8 to 0.10 fall back to its V0 engine.
