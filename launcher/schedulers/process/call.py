@@ -13,7 +13,8 @@ from launcher.core.tables import WORKERS
 from launcher.schedulers import SWEEP_RECORD
 from launcher.schedulers.process.link import BOOT, Call
 
-MISSED_BEATS = 30
+# A connection can drop unseen. On one machine a pipe tells of an end, so silence is more likely a stall.
+MISSED_BEATS, MISSED_BEATS_HERE = 30, 600
 FAR_WORKERS = "../workers"  # from the run folder
 
 
@@ -37,7 +38,7 @@ def call_for(
             "argv": argv,
             "env": env,
             "grace": grace,
-            "patience": MISSED_BEATS,
+            "patience": MISSED_BEATS if site.ssh else MISSED_BEATS_HERE,
             "folder": None if site.ssh else str(folder),
             "files": sent,
             "wanted": list(wanted),
