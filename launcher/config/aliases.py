@@ -120,7 +120,10 @@ def _layout_named(role: str, name: str) -> Config:
     """Every degree is stated, so that none of the launch's own shows through."""
     layouts = {path.stem: path for path in (CONF / "parallel").glob("*.yaml")}
     if name.lower() not in layouts:
-        raise UsageError(f"roles.{role}.parallel has no choice {name}. {nearest(name, sorted(layouts))}")
+        raise UsageError(
+            f"roles.{role}.parallel has no choice {name}. {nearest(name, sorted(layouts))} "
+            f"A role takes a shipped layout, or any degree as a key, such as roles.{role}.parallel.tp=3"
+        )
     single = {axis: value for axis, value in msgspec.to_builtins(Parallel()).items() if axis != "goal"}
     return single | yaml.safe_load(layouts[name.lower()].read_bytes())
 

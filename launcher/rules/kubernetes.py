@@ -48,13 +48,24 @@ def kubernetes_name(launch: Launch) -> Iterator[Report]:
         given.append((next(setting for setting in images if images[setting] == image), "image", image))
     for setting, key, value in given:
         form, words = KUBERNETES_FORMS[key]
-        if value is not None and not re.fullmatch(form, value, re.ASCII):
-            mended = re.sub(r"[^a-z0-9]+", "-", value.lower())[:50].strip("-")
+        if value is None:
+            continue
+        if key.endswith("memory") and re.fullmatch(r"[1-9][0-9]{0,3}(\.[0-9]+)?", value):
+            yield warning(f"{setting}={value} means {value} bytes", "Add a unit.", {setting: f"{value}Gi"})
+        elif not re.fullmatch(form, value, re.ASCII):
+            mended = _mended(key, value)
             yield error(
                 f"{setting}={value} is not a form that Kubernetes takes",
                 f"Write {words}.",
-                *([{setting: mended}] if key in ("name", "namespace") else []),
+                *([{setting: mended}] if mended else []),
             )
+
+
+def _mended(key: str, value: str) -> str | None:
+    if key in ("name", "namespace"):
+        return re.sub(r"[^a-z0-9]+", "-", value.lower())[:50].strip("-")
+    size = key.endswith("memory") and re.fullmatch(r"([0-9.]+) ?([KMGT])I?B?", value.upper())
+    return f"{size[1]}{size[2]}i" if size else None
 
 
 @rule("kubernetes-image")

@@ -81,7 +81,10 @@ def _too_few_for_engines(launch: Launch) -> Iterator[Report]:
         for option in smaller_layouts(role, share)[:1] if role.devices_needed > share else ():
             equal |= {prefix + key: value for key, value in option.items()}
     more: list[Changes] = [{"platform.nodes": nodes}] * (spec.scheduler != "ssh")
-    yield error(message, "Use fewer or smaller engines, or more devices.", *fewer, *smaller, equal, *more)
+    fix = "Use fewer or smaller engines, or more devices."
+    if hardware.ids:
+        fix += f" As they are, they need {nodes} such nodes."
+    yield error(message, fix, *fewer, *smaller, equal, *more)
 
 
 @rule("ranks-per-node")

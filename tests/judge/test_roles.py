@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from helpers import codes, dry, finding
 
+from launcher.cli.show.plan import headline
 from launcher.config.compose import expand
 from launcher.core.engine_check import EngineCheck
 from launcher.judge import Policy, case_for, deep, judge
@@ -107,3 +108,25 @@ def test_deep_asks_the_engine_about_each_role(monkeypatch):
     judgement = judge(case_for(point, {}), Policy(deep=True))
     assert finding(judgement, "engine-refused").message.startswith("decode: vllm says: no")
     assert judgement.launch.engine_check.status == "refused"
+
+
+@pytest.mark.parametrize(
+    "overrides", ["scheduler=kubernetes", "roles.prefill.engine.image=vllm/vllm-openai:v0.29.0"]
+)
+def test_unequal_releases_are_mended_with_the_image_that_a_role_names(overrides):
+    given = f"{SMALL} roles.decode.engine.image=vllm/vllm-openai:v0.30.0 {overrides}".split()
+    judgement = dry(given)
+    assert judgement.verdict == "reject"
+    mended = dry([*given, *finding(judgement, "pair-release").overrides])
+    assert mended.verdict != "reject"
+    assert {role.image for role in mended.launch.roles.values()} == {"vllm/vllm-openai:v0.30.0"}
+
+
+def test_engines_that_do_not_fit_say_how_many_nodes_would_hold_them():
+    judgement = dry(f"{SMALL} scheduler=slurm platform.devices=2 roles.decode.replicas=4")
+    assert "they need 3 such nodes" in finding(judgement, "too-few-devices").fix
+
+
+def test_the_headline_counts_pods_and_claims_no_whole_nodes():
+    judgement = dry(f"{SMALL} scheduler=kubernetes serve.replicas=3")
+    assert headline(judgement).plain.endswith("3 x single, 3 x H200 in 3 pods")

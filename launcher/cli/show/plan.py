@@ -24,6 +24,9 @@ def headline(judgement: Judgement) -> Text:
     if launch.platform.has_devices:
         devices = f"{launch.devices_needed} of {hardware.total} x {hardware.device.name}"
     nodes = f" on {hardware.nodes} nodes" if hardware.nodes > 1 else ""
+    if launch.roles and launch.spec.in_pod:  # the cluster may put several pods on a node
+        devices = devices.replace(f" of {hardware.total} x ", " x ")
+        nodes = f" in {hardware.nodes} pods"
     layout = launch.layout
     if launch.spec.stages:
         engines = launch.spec.serve.replicas

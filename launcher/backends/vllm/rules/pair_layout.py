@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from launcher.backends.vllm.pair import MOONCAKE, NIXL, compares_settings, pair_on
 from launcher.backends.vllm.settings import uses_mla
 from launcher.core.findings import Changes, Report, error, warning
@@ -32,6 +34,26 @@ def _equal(axis: str, prefill: Launch, decode: Launch) -> list[Changes]:
     ]
 
 
+def _release(role: Launch, package: str) -> Version | None:
+    """In a pod, an assumed release is the tag of the default image, and so is the one that runs."""
+    if role.spec.in_pod and role.image == role.backend.image(role):
+        return role.versions.known.get(package)
+    return role.versions.stated(package)
+
+
+def _one_engine_for_both(launch: Launch, prefill: Launch, decode: Launch) -> Iterator[Changes]:
+    """Where only the roles name an engine, taking both back would leave none."""
+    if launch.spec.engine.python or launch.spec.engine.image:
+        return
+    for giver, taker in ((decode, prefill), (prefill, decode)):
+        if giver.spec.engine.python or giver.spec.engine.image:
+            yield {
+                f"roles.{taker.role}.engine.{key}": value
+                for key in ("python", "image")
+                if (value := getattr(giver.spec.engine, key)) != getattr(taker.spec.engine, key)
+            }
+
+
 @rule("pair-release")
 def pair_release(launch: Launch) -> Iterator[Report]:
     """The release must have the connector. From vLLM 0.13, NIXL refuses a peer of any other release."""
@@ -43,11 +65,12 @@ def pair_release(launch: Launch) -> Iterator[Report]:
     if any(one.uses(f"{package}<{first}") for one in pair):
         message = f"on {launch.platform}, {name} needs {pip_name(package)} {first} or later"
         yield error(message, "Use a later release, or serve.replicas in place of roles.")
-    ours, theirs = (one.versions.stated(package) for one in pair)
+    ours, theirs = (_release(one, package) for one in pair)
     if ours and theirs and ours != theirs:
         yield (error if any(map(compares_settings, pair)) else warning)(
             f"prefill has {pip_name(package)} {ours} and decode {theirs}, and {name} needs one release",
             "Give both the same engine.python or engine.image.",
+            *_one_engine_for_both(launch, *pair),
             {
                 f"roles.{one.role}.engine.{key}": None
                 for one in pair
