@@ -157,10 +157,10 @@
   examples: ["RuntimeError: CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasGemmEx`"]
 
 - code: connection-failed
-  pattern: ^(requests|urllib3?|httpx|httpcore|aiohttp|ssl|socket)\.|HfHubHTTPError|^ConnectionRefusedError
+  pattern: ^(requests|urllib3?|httpx\d?|httpcore\d?|aiohttp|ssl|socket)\.|HfHubHTTPError|^ConnectionRefusedError
   message: a download or another network call failed
-  fix: Check the address, the proxy variables and the certificates from inside the container. For weights, download them first and set model.path to the folder.
-  examples: ["requests.exceptions.SSLError: certificate verify failed"]
+  fix: Check the address, the proxy variables and the certificates. A container lacks the machine's certificates, and gets them with +env.SSL_CERT_FILE=FILE +env.REQUESTS_CA_BUNDLE=FILE. For weights, download them first and set model.path to the folder.
+  examples: ["requests.exceptions.SSLError: certificate verify failed", "httpx2.ConnectError: [SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed"]
 
 - code: permission-denied
   pattern: ^PermissionError|Permission denied|Read-only file system
