@@ -64,6 +64,7 @@ class Options(TypedDict, total=False):
 class RunOptions(Options, total=False):
     prompts: Sequence[str]
     prompt_file: Place | None
+    media: Sequence[Place]
     negative_prompt: str | None
     rehearse: bool
 
@@ -213,6 +214,8 @@ def _planned(
     request: Config = {"rehearse": True} if options.get("rehearse") else {}
     if prompts := gather_prompts(list(options.get("prompts") or ()), Path(file) if file else None):
         request["prompts"] = prompts
+    if media := options.get("media"):
+        request["media"] = tuple(map(str, media))
     if (negative := options.get("negative_prompt")) is not None:
         request["negative_prompt"] = negative
     cases = (case_for(point, request) for point in _points(overrides, options, several))
@@ -235,7 +238,7 @@ def _policy(mode: Mode, options: Options, allowed: type) -> Policy:
     for name, value in options.items():
         if name not in allowed.__annotations__:
             raise UsageError(f"there is no option {name}. {nearest(name, allowed.__annotations__)}")
-        if name in ("ignore", "config_dirs", "prompts") and isinstance(value, str | Path):
+        if name in ("ignore", "config_dirs", "prompts", "media") and isinstance(value, str | Path):
             raise UsageError(f"{name} takes a list, even for one value")
     codes = tuple(code.lower() for code in options.get("ignore") or ())
     for code in codes:

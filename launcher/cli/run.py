@@ -35,7 +35,12 @@ def command(
     ] = False,
     detach: Detach = False,
     prompt: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A prompt. Repeatable.")] = None,
-    prompt_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Prompts, one a line.")] = None,
+    prompt_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Prompts, one a line, or rows of CSV or JSONL.")
+    ] = None,
+    media: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="An input picture, sound or video. Repeatable.")
+    ] = None,
     negative_prompt: Annotated[
         str | None, typer.Option(metavar="TEXT", help="What to steer away from.")
     ] = None,
@@ -68,6 +73,7 @@ def command(
         model_config=model_config,
         prompts=prompt or (),
         prompt_file=prompt_file,
+        media=media or (),
         negative_prompt=negative_prompt,
         rehearse=rehearse,
     )

@@ -24,6 +24,8 @@ def anchored(spec: RunSpec) -> RunSpec:
     spec = replace(
         spec,
         model=replace(spec.model, config=spec.model.config and _absolute(spec.model.config)),
+        prompt_file=spec.prompt_file and _absolute(spec.prompt_file),
+        media=tuple(map(_absolute, spec.media)),
         ssh=replace(spec.ssh, config=_ssh_config(spec.ssh.config)),
     )
     if spec.in_pod or spec.scheduler == "ssh":
@@ -32,7 +34,12 @@ def anchored(spec: RunSpec) -> RunSpec:
     roles = {name: role and _role(role, image) for name, role in asdict(spec.roles).items()}
     return replace(
         spec,
-        model=replace(model, path=_absolute(model.path)) if model.path and _exists(model.path) else model,
+        model=replace(
+            model,
+            path=model.path and _if_here(model.path),
+            transformer=model.transformer and _if_here(model.transformer),
+            lora=tuple(map(_if_here, model.lora)),
+        ),
         engine=replace(
             engine, python=_python(engine.python, image), image=_image(image), args=_within("", engine.args)
         ),
@@ -48,6 +55,11 @@ def anchored(spec: RunSpec) -> RunSpec:
         ),
         container=replace(spec.container, mounts=tuple(map(_mount, spec.container.mounts))),
     )
+
+
+def _if_here(path: str) -> str:
+    """Anything else may be a hub id."""
+    return _absolute(path) if _exists(path) else path
 
 
 def _ssh_config(file: str | None) -> str | None:

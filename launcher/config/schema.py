@@ -15,6 +15,10 @@ from launcher.core.spec import DECODE, PREFILL, RoleSpec, RunSpec, Stage
 Config = dict[str, Any]
 ROLE_GROUPS = ("parallel", "engine", "env")  # what a role can set for itself
 ROLE_PREFIX = re.compile(rf"^roles\.({PREFILL}|{DECODE})\.(?=({'|'.join(ROLE_GROUPS)})(\.|$))")
+OTHER_SPELLINGS = {
+    "engine.cache": {"true": "dbcache", "on": "dbcache", "false": "none", "off": "none"},
+    "image.format": {"jpeg": "jpg"},
+}
 TYPE_WORDS = {
     r" \| null": "",
     r"\bint\b": "a whole number",
@@ -99,6 +103,7 @@ def _tidy(config: Config, prefix: str = "") -> Config:
         elif isinstance(value, dict) and kind != dict[str, Any]:
             value = _tidy(value, f"{key}.")
         elif value is not None and (choices := choices_of(kind)):
+            value = OTHER_SPELLINGS.get(key, {}).get(str(value).lower(), value)
             match = [choice for choice in choices if choice.lower() == str(value).lower()]
             if not match:
                 raise UsageError(f"{key} cannot be {value}. {nearest(str(value), choices)}")
@@ -111,7 +116,7 @@ def _tidy(config: Config, prefix: str = "") -> Config:
             value = str(value).lower()
         elif kind == tuple[int, ...] | None and isinstance(value, int | str):
             value = [part.strip() for part in str(value).split(",")]
-        elif kind == tuple[str, ...] and isinstance(value, str):
+        elif get_origin(kind) is tuple and isinstance(value, str | int | float):
             value = [value]
         tidy[name] = value
     return tidy

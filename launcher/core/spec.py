@@ -1,5 +1,6 @@
 """The run spec: every config key, typed and frozen. None means "decide for me"."""
 
+from itertools import cycle
 from math import prod
 from typing import Annotated, Any, Literal
 
@@ -16,11 +17,13 @@ Side = Annotated[int, Meta(ge=1, le=16384)]
 PlatformName = Literal["cuda", "npu", "cpu"]
 SchedulerName = Literal["local", "ssh", "slurm", "kubernetes"]
 Family = Literal["flux", "qwen-image", "sd3", "qwen3-omni", "language", "other"]
+Offload = Literal["none", "encoder", "model", "group", "sequential"]
 GraphMode = Literal["NONE", "PIECEWISE", "FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE"]
 
 # Outermost first. dcp and ep are missing because they reuse the ranks of these.
 DEVICE_AXES = ("dp", "cfg", "pipefusion", "pp", "pcp", "ring", "ulysses", "tp")
 SERVER, PREFILL, DECODE = "server", "prefill", "decode"  # the roles of engines behind a router
+USUAL_SIDE = 1024
 INEXACT_AXES = ("pipefusion",)  # they change the output, so only the user turns them on
 
 
@@ -70,7 +73,14 @@ class Model(Strict, frozen=True):
     path: str | None = None  # hub id or folder
     like: str | None = None  # a known hub id whose shape is assumed when `path` cannot be read
     config: str | None = None  # a config.json that gives the shape, as with --model-config
+    transformer: str | None = None  # a file or folder, in place of the pipeline's own
+    lora: tuple[str, ...] = ()  # files, folders or hub ids, for a diffusion model
+    lora_scale: tuple[Annotated[float, Meta(ge=-100, le=100)], ...] = ()  # one for all, or one for each
     layout: Parallel = Parallel()  # applies when no `parallel` is chosen
+
+    @property
+    def scaled_loras(self) -> list[tuple[str, float]]:
+        return list(zip(self.lora, cycle(self.lora_scale or (1.0,))))
 
 
 class PlatformSpec(Strict, frozen=True):
@@ -92,7 +102,11 @@ class Engine(Strict, frozen=True):
     memory_fraction: Fraction | None = None
     dtype: str | None = None
     quantization: str | None = None
-    offload: Literal["none", "model", "sequential"] = "none"  # keep idle diffusion weights on the host
+    offload: Offload = "none"  # which diffusion weights wait on the host while idle
+    vae_tiling: bool = False  # decode a picture in tiles, which changes it a little
+    cache: Literal["none", "dbcache", "taylorseer"] = "none"  # reuse a step's work in the next; lossy
+    cache_threshold: Annotated[float, Meta(gt=0, le=10)] | None = None  # higher skips more steps
+    compile: bool = False  # torch.compile the transformer's blocks
     args: dict[str, Any] = {}  # any other flag, by its long name
 
     @property
@@ -124,11 +138,20 @@ class Versions(Strict, frozen=True):
 
 
 class Image(Strict, frozen=True):
-    height: Side = 1024
-    width: Side = 1024
+    height: Side | None = None
+    width: Side | None = None
     steps: Annotated[int, Meta(ge=1, le=1000)] | None = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     guidance: Annotated[float, Meta(ge=0, le=1000)] | None = None
+    count: Annotated[int, Meta(ge=1, le=10_000)] = 1  # for each prompt, from consecutive seeds
+    frames: Annotated[int, Meta(ge=1, le=10_000)] | None = None  # of a video
+    fps: Annotated[int, Meta(ge=1, le=240)] | None = None
+    format: Literal["png", "jpg", "webp", "mp4"] | None = None  # png, and mp4 for a video
+
+    @property
+    def sides(self) -> tuple[int, int]:
+        """Height and width for an estimate, where the pipeline may be left to choose them."""
+        return self.height or USUAL_SIDE, self.width or USUAL_SIDE
 
 
 class Text(Strict, frozen=True):
@@ -145,6 +168,7 @@ class Serve(Strict, frozen=True):
     name: str | None = None  # for `ps`, `logs` and `stop`
     restarts: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # after a crash
     replicas: Replicas = 1  # engines behind one address
+    queue: Annotated[int, Meta(ge=1, le=100_000)] = 64  # requests that may wait at our own image server
 
 
 class RoleSpec(Strict, frozen=True):
@@ -246,6 +270,8 @@ class RunSpec(Strict, frozen=True):
     env: dict[str, str] = {}
     versions: Versions = Versions()
     prompts: tuple[str, ...] = ()
+    prompt_file: str | None = None  # rows that are read as the batch goes, after `prompts`
+    media: tuple[str, ...] = ()  # input pictures, sounds or videos, for every prompt
     negative_prompt: str | None = None
     image: Image = Image()
     text: Text = Text()

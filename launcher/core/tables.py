@@ -20,7 +20,13 @@ def table(name: str) -> Any:
     return yaml.load((TABLES / f"{name}.yaml").read_bytes(), loader)
 
 
+def worker_files() -> list[Path]:
+    """The scripts that a run needs wherever its engine is."""
+    return sorted(path for path in WORKERS.rglob("*.py") if path.parent.name != "deep")
+
+
 def pod_scripts(workers: bool) -> dict[str, str]:
-    """The text of our own scripts that a pod runs, by file name."""
-    paths = [PACKAGE / "schedulers/node.py", *(sorted(WORKERS.glob("*.py")) if workers else ())]
-    return {path.name: path.read_text(encoding="utf-8") for path in paths}
+    """The text of our own scripts that a pod runs, by their paths there."""
+    paths = {str(path.relative_to(WORKERS)): path for path in worker_files()} if workers else {}
+    paths = {"node.py": PACKAGE / "schedulers/node.py"} | paths
+    return {name: path.read_text(encoding="utf-8") for name, path in paths.items()}

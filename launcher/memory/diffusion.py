@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import prod
 from pathlib import PurePath
 
 from launcher.config.aliases import long_name
@@ -62,8 +63,8 @@ def diffusion_memory(launch: Launch) -> Memory | None:
     components = {name: size.likely for name, size in weights.items()}
     components = rounded(components | {"activations": working + RUNTIME_GIB.likely}, copies)
     total = round(sum(components.values()), 3)
-    image = launch.spec.image
-    assumptions = [f"one {image.width} x {image.height} picture at a time, at {16 * scale} bits"]
+    height, width = launch.spec.image.sides
+    assumptions = [f"one {width} x {height} picture at a time, at {16 * scale} bits"]
     assumptions += [f"{copies} ranks share the host's memory"] * (copies > 1)
     assumptions += ["offloaded weights wait in the host's memory"] * (_offload(launch, flags) != "none")
     return Memory(
@@ -216,8 +217,8 @@ def _offloaded(
 def _activations(launch: Launch, shape: DiffusionShape, flags: Args) -> tuple[float, float]:
     """GiB at 16 bits while denoising, and while the VAE decodes."""
     image, parallel = launch.spec.image, launch.parallel
-    tokens = (image.height * image.width / 256 + TEXT_TOKENS) / (parallel.ulysses * parallel.ring)
-    megapixels = image.height * image.width / 2**20
+    tokens = (prod(image.sides) / 256 + TEXT_TOKENS) / (parallel.ulysses * parallel.ring)
+    megapixels = prod(image.sides) / 2**20
     if any(name in flags for name in TILING):
         megapixels = min(megapixels, 0.5)
     ranks = parallel.world // parallel.dp if "use-parallel-vae" in flags else 1

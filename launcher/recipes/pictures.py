@@ -49,7 +49,7 @@ def omni_request(spec: RunSpec, prompt: str) -> dict[str, Any]:
     fields = {
         "prompt": prompt,
         "negative_prompt": negative_prompt(spec),
-        "size": f"{image.width}x{image.height}",
+        "size": "{1}x{0}".format(*image.sides),
         "seed": image.seed,
         "generator_device": "cpu",
         "num_inference_steps": image.steps,

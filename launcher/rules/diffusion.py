@@ -66,7 +66,7 @@ def image_size(launch: Launch) -> Iterator[Report]:
 
     Otherwise SD3 refuses after loading, and FLUX and Qwen-Image make a picture of another size.
     """
-    sides = {"height": launch.spec.image.height, "width": launch.spec.image.width}
+    sides = dict(zip(("height", "width"), launch.spec.image.sides, strict=True))
     odd = {name: side for name, side in sides.items() if side % PATCH_PIXELS}
     if odd and _makes_pictures(launch):
         report = warning if launch.pasted else error  # xDiT may round the size to a bin of its own

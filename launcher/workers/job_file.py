@@ -2,9 +2,12 @@
 
 import json
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
+
+OnStep = Callable[[int, int], None]  # told the step that has ended, and how many there are
 
 
 class WorkerError(Exception):
@@ -25,16 +28,46 @@ class Degrees:
         return math.prod(vars(self).values())
 
 
-@dataclass(frozen=True)
-class Request:
-    output: str
-    prompts: list[str]
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """None leaves the choice to the pipeline."""
+
     negative_prompt: str | None = None
-    height: int = 1024
-    width: int = 1024
+    height: int | None = None
+    width: int | None = None
     steps: int | None = None
     seed: int = 0
     guidance: float | None = None
+    frames: int | None = None
+    media: Sequence[str] = ()  # paths
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Settings):
+    """One call of the pipeline, for one picture or video."""
+
+    prompt: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Settings):
+    """One run's work. For a server, the settings that a client leaves open."""
+
+    output: str
+    prompts: list[str]
+    rows: str | None = None  # a JSONL file of more prompts, each with the settings that differ
+    count: int = 1
+    format: str | None = None
+    fps: int | None = None
+
+    def row(self, prompt: str, **changes: Any) -> Row:
+        return Row(prompt=prompt, **{one.name: getattr(self, one.name) for one in fields(Settings)} | changes)
+
+
+@dataclass(frozen=True)
+class Lora:
+    source: str  # a file, a folder or a hub id
+    scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -45,7 +78,15 @@ class Job:
     dtype: str
     parallel: Degrees
     requests: list[Request]
+    transformer: str | None = None
+    loras: list[Lora] = field(default_factory=list)
+    quantization: str | None = None
     offload: str = "none"
+    vae_tiling: bool = False
+    cache: str = "none"
+    cache_threshold: float | None = None
+    compile: bool = False
+    serve: dict[str, Any] | None = None  # set for a server
     rehearse: bool = False
     heads: int = 24
     warmup: bool = False
@@ -54,9 +95,10 @@ class Job:
 
 def read_job(path: str | Path) -> Job:
     try:
-        fields = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-        fields["parallel"] = Degrees(**fields.get("parallel", {}))
-        fields["requests"] = [Request(**request) for request in fields["requests"]]
-        return Job(**fields)
+        given = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+        given["parallel"] = Degrees(**given.get("parallel", {}))
+        given["requests"] = [Request(**request) for request in given["requests"]]
+        given["loras"] = [Lora(**lora) for lora in given.get("loras", ())]
+        return Job(**given)
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise WorkerError(f"cannot read the job {path}: {type(error).__name__}: {error}") from error

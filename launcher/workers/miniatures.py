@@ -10,7 +10,7 @@ import diffusers
 import tokenizers
 import torch
 import transformers
-from families import PIPELINES, pipeline_class
+from pipelines import PIPELINES
 
 HEAD_WIDTH = 16
 ROPE_AXES = (4, 6, 6)
@@ -33,7 +33,7 @@ def build(family: str, heads: int = 24, dtype: torch.dtype = torch.float32, stag
     for part in parts.values():
         if isinstance(part, torch.nn.Module):
             torch.nn.Module.to(part.eval(), dtype)  # Diffusers' own `to` warns of every cast.
-    return pipeline_class(family)(**parts)
+    return getattr(diffusers, PIPELINES[family])(**parts)
 
 
 @torch.no_grad()

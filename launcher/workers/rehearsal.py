@@ -4,12 +4,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import families
 import numpy as np
+import pipelines
 from job_file import Job, Request, WorkerError
 from PIL import Image
 from ranks import Ranks
 from reporting import emit
+from weights.loading import load_pipeline
 
 # The largest difference allowed in any pixel, of 255. Splitting a sum changes how it rounds, and
 # 16-bit formats round coarsely. docs/diffusion.md has the measurements behind these.
@@ -23,7 +24,7 @@ class Rehearsal:
 
     @cached_property
     def reference(self) -> Any:
-        return families.load_pipeline(self.job).to(self.ranks.device)
+        return load_pipeline(self.job).to(self.ranks.device)
 
     def compare(self, number: int, request: Request, paths: list[Path]) -> None:
         limit = LIMITS[self.job.dtype]
@@ -39,8 +40,8 @@ class Rehearsal:
             )
 
     def distance(self, request: Request, prompt: str, path: Path) -> int:
-        expected = families.generate_image(
-            self.reference, self.job, request, prompt, lambda _step, _steps: None
+        expected = pipelines.generate(
+            self.reference, self.job, request.row(prompt), lambda _step, _steps: None
         )
         with Image.open(path) as picture:
             return int(np.abs(np.asarray(picture) - (expected * 255).round()).max())

@@ -1,64 +1,29 @@
 """The diffusers worker: `torchrun --nproc-per-node N run_diffusers.py job.json`."""
 
 from functools import partial
-from typing import Any
 
-import families
+import pipelines
 import reporting
-from generation import answer_requests
-from job_file import Job, WorkerError
-from ranks import Ranks, join, leave
-from torch.distributed.device_mesh import init_device_mesh
-
-# Outermost first, so that the axes which talk most get neighbouring devices.
-MESH_AXES = ("dp", "ring", "ulysses", "tp")
+from batch.generation import answer_requests
+from job_file import Job
+from ranks import join, leave
+from splits.layout import check_layout, split
+from weights.loading import load_pipeline, place
 
 
 def run(job: Job) -> None:
     check_layout(job)
-    families.check_args(job)
+    pipelines.check_args(job)
     reporting.phase("joining ranks")
     ranks = join(job)
     reporting.phase("loading weights")
-    pipeline = families.load_pipeline(job)
+    pipeline = load_pipeline(job)
     if job.parallel.processes > job.parallel.dp:
         ranks.gather(None)  # Splitting talks over new groups, which wait less long for a slow loader.
-        split(pipeline.transformer, job, ranks)
-    families.place(pipeline, job.offload, ranks.device)
+        split(pipeline, job, ranks)
+    place(pipeline, job, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "cache_dit")
-    answer_requests(job, ranks, partial(families.generate_image, pipeline, job))
-
-
-def check_layout(job: Job) -> None:
-    axes = ("dp",) if job.family == "sd3" else MESH_AXES
-    for axis, degree in vars(job.parallel).items():
-        if degree > 1 and axis not in axes:
-            raise WorkerError(f"the diffusers backend has no {axis} for {job.family}, only {', '.join(axes)}")
-    if job.parallel.tp > 1 and job.offload != "none":
-        raise WorkerError("weights that tp has split cannot be offloaded: use one or the other")
-    if job.parallel.ring * job.parallel.ulysses > 1:
-        from diffusers_internals import check_can_split
-
-        check_can_split()
-
-
-def split(transformer: Any, job: Job, ranks: Ranks) -> None:
-    degrees = job.parallel
-    heads = transformer.config.num_attention_heads
-    if heads % (degrees.tp * degrees.ulysses):
-        raise WorkerError(
-            f"tp {degrees.tp} x Ulysses {degrees.ulysses} does not divide {heads} attention heads"
-        )
-    shape = tuple(getattr(degrees, axis) for axis in MESH_AXES)
-    mesh = init_device_mesh(ranks.device.type, shape, mesh_dim_names=MESH_AXES)
-    if degrees.tp > 1:
-        from weight_split import split_weights
-
-        split_weights(transformer, job.family, mesh["tp"])
-    if degrees.ring * degrees.ulysses > 1:
-        from diffusers_internals import split_sequence
-
-        split_sequence(transformer, mesh, ranks.device)
+    answer_requests(job, ranks, partial(pipelines.generate, pipeline, job))
 
 
 if __name__ == "__main__":

@@ -10,13 +10,14 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-import families
 import numpy as np
+import pipelines
 import reporting
 import torch
-from generation import answer_requests
-from job_file import Job, Request, WorkerError
+from batch.generation import answer_requests
+from job_file import Job, OnStep, Row, WorkerError
 from ranks import join, leave
+from weights.loading import load_pipeline, place
 
 WRAPPERS = {"flux": "xFuserFluxPipeline", "sd3": "xFuserStableDiffusion3Pipeline"}
 # The job's other arguments go to the pipeline's call.
@@ -39,17 +40,17 @@ def run(job: Job) -> None:
     switches = [name for name in VAE_SWITCHES if job.args.get(name)]
     taken = (*XFUSER_ARGS, *VAE_SWITCHES, *WITHOUT_EFFECT)
     job = replace(job, args={name: value for name, value in job.args.items() if name not in taken})
-    families.check_args(job)
+    pipelines.check_args(job)
     reporting.phase("joining ranks")
     ranks = join(job)
     xfuser = import_xfuser(job.platform)  # It looks for its device as it is imported.
     reporting.phase("loading weights")
-    stock = families.load_pipeline(job)
+    stock = load_pipeline(job)
     for switch in switches:
         getattr(stock.vae, switch)()
     ranks.gather(None)  # xfuser makes new groups, which wait less long for a slow loader.
     make_image = XditGenerator(xfuser, stock, job, options)
-    families.place(stock, job.offload, ranks.device)
+    place(stock, job, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "xfuser")
     try:
         answer_requests(job, ranks, make_image)
@@ -82,17 +83,15 @@ class XditGenerator:
         if job.family == "sd3" and job.parallel.pipefusion > 1:
             cache_keys_once()
 
-    def __call__(self, request: Request, prompt: str, on_step: families.OnStep) -> np.ndarray | None:
+    def __call__(self, row: Row, on_step: OnStep) -> np.ndarray | None:
         if self.job.rehearse and self.job.parallel.pipefusion > 1:
             # PipeFusion reuses the last step's keys, so it only resembles one process. Prove that it
             # runs, then compare a picture whose every step is exact.
-            self.generate_image(request, prompt, lambda _step, _steps: None, self.exact_steps)
-            return self.generate_image(request, prompt, on_step, exact_steps=10**6)
-        return self.generate_image(request, prompt, on_step, self.exact_steps)
+            self.generate_image(row, lambda _step, _steps: None, self.exact_steps)
+            return self.generate_image(row, on_step, exact_steps=10**6)
+        return self.generate_image(row, on_step, self.exact_steps)
 
-    def generate_image(
-        self, request: Request, prompt: str, on_step: families.OnStep, exact_steps: int
-    ) -> np.ndarray | None:
+    def generate_image(self, row: Row, on_step: OnStep, exact_steps: int) -> np.ndarray | None:
         self.runtime.warmup_steps = exact_steps  # xfuser lowers it for good after a shorter request.
 
         # Under PipeFusion the step callback fires for each patch and on one stage. The bar moves everywhere.
@@ -101,7 +100,7 @@ class XditGenerator:
             return contextlib.nullcontext(SimpleNamespace(update=lambda: on_step(next(steps), total)))
 
         self.stock.progress_bar = progress_bar
-        output = self.pipeline(**families.call_arguments(self.job, request, prompt))
+        output = self.pipeline(**pipelines.call_arguments(self.job, row))
         return None if output is None else output.images[0]
 
 

@@ -155,7 +155,7 @@ def test_a_job_finds_its_worker_and_its_prompts(tmp_path):
     found = manifests("model=flux platform=cuda", prompts=[AWKWARD])
     argv, _ = run_pod(found, templates(found)[0], 0, tmp_path)
     assert argv[-2:] == ["/launch/run_diffusers.py", "job.json"]
-    assert {"run_diffusers.py", "families.py"} <= set(found["ConfigMap"]["data"])
+    assert {"run_diffusers.py", "pipelines.py"} <= set(found["ConfigMap"]["data"])
     assert json.loads((tmp_path / "work/job.json").read_bytes())["requests"][0]["prompts"] == [AWKWARD]
 
 

@@ -27,7 +27,7 @@ def assert_is_attention(result, query, key, value):
 
 
 def test_the_cpu_kernel(tensors):
-    import ring_kernels
+    from splits import ring_kernels
 
     assert_is_attention(ring_kernels.on_cpu(*tensors, SCALE), *tensors)
 
@@ -43,7 +43,7 @@ def fusion_attention(query, key, value, head_num, input_layout, pse=None, paddin
 
 @pytest.mark.parametrize(("chip", "operator"), [("Ascend910B2", fusion_attention), ("Ascend310P3", None)])
 def test_the_npu_kernel_against_a_stand_in(tensors, monkeypatch, chip, operator):
-    import ring_kernels
+    from splits import ring_kernels
 
     npu = SimpleNamespace(get_device_name=lambda: chip)
     monkeypatch.setitem(sys.modules, "torch_npu", SimpleNamespace(npu=npu, npu_fusion_attention=operator))
@@ -55,8 +55,8 @@ def test_the_npu_kernel_against_a_stand_in(tensors, monkeypatch, chip, operator)
 def test_the_cuda_kernels_have_the_right_shapes_on_torchs_meta_device(
     tensors, monkeypatch, capability, dtype
 ):
-    import ring_kernels
     import torch
+    from splits import ring_kernels
 
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _device: capability)
     out, log_sum_exp = ring_kernels.on_cuda(

@@ -11,15 +11,14 @@ SMALL = "platform=cpu image.height=32 image.width=32 image.steps=2"
 
 @pytest.fixture
 def generate_image(tmp_path):
-    import families
+    import pipelines
     from job_file import read_job
+    from weights.loading import load_pipeline
 
     def picture(words):
         (tmp_path / "job.json").write_text(plan_of(dry(f"{SMALL} {words}")).files["job.json"])
         job = read_job(tmp_path / "job.json")
-        pixels = families.generate_image(
-            families.load_pipeline(job), job, job.requests[0], "a fox", lambda *_: None
-        )
+        pixels = pipelines.generate(load_pipeline(job), job, job.requests[0].row("a fox"), lambda *_: None)
         return pixels.tobytes()
 
     return picture

@@ -11,7 +11,7 @@ from launcher.rules.versions import RELEASES, clash, installing
 rule = Topic(topic=RELEASES, kind="own", backends=("diffusers",))
 
 
-@rule("diffusers-unsupported", source="launcher/workers/diffusers_internals.py")
+@rule("diffusers-unsupported", source="launcher/workers/splits/diffusers_internals.py")
 def diffusers_unsupported(launch: Launch) -> Iterator[Report]:
     """The worker builds on private parts of diffusers' context parallelism, which change by release."""
     found, supported = launch.versions.stated("diffusers"), max(releases("diffusers"))

@@ -11,7 +11,7 @@ from launcher.recipes.checkpoints import from_args
 from launcher.rules.base import Topic
 from launcher.rules.unused import is_typed
 
-SOURCE = "launcher/workers/run_diffusers.py, families.py"
+SOURCE = "launcher/workers/run_diffusers.py, pipelines.py"
 # Of each pipeline's call, the arguments that can be written as text.
 COMMON_ARGS = ("guidance-scale", "max-sequence-length", "negative-prompt", "num-inference-steps", "sigmas")
 SECOND_PROMPTS = ("joint-attention-kwargs", "negative-prompt-2", "prompt-2")
@@ -80,7 +80,7 @@ def pipeline_argument(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("setting-conflict", source="launcher/workers/families.py")
+@rule("setting-conflict", source="launcher/workers/pipelines.py")
 def setting_conflict(launch: Launch) -> Iterator[Report]:
     """A key and one of the pipeline's own arguments give two values for one thing, and one would be lost.
 

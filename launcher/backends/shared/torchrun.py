@@ -30,11 +30,16 @@ class Request(TypedDict):
     output: str
     prompts: Sequence[str]
     negative_prompt: str | None
-    height: int
-    width: int
+    height: int | None
+    width: int | None
     steps: int | None
     seed: int
     guidance: float | None
+    frames: int | None
+    media: Sequence[str]
+    count: int
+    format: str | None
+    fps: int | None
 
 
 class Job(TypedDict):
@@ -45,7 +50,14 @@ class Job(TypedDict):
     platform: str
     dtype: str
     parallel: dict[str, int]
+    transformer: str | None
+    loras: list[dict[str, object]]
+    quantization: str | None
     offload: str
+    vae_tiling: bool
+    cache: str
+    cache_threshold: float | None
+    compile: bool
     rehearse: bool
     heads: int | None
     warmup: bool
@@ -64,6 +76,11 @@ def request_of(spec: RunSpec, output: str = "outputs") -> Request:
         "steps": image.steps,
         "seed": image.seed,
         "guidance": image.guidance,
+        "frames": image.frames,
+        "media": spec.media,
+        "count": image.count,
+        "format": image.format,
+        "fps": image.fps,
     }
 
 
@@ -76,7 +93,14 @@ def job_of(launch: Launch) -> Job:
         "platform": platform.name,
         "dtype": spec.engine.dtype or ("float16" if lacks_usual else platform.dtype),
         "parallel": {axis: getattr(spec.parallel, axis) for axis in JOB_AXES},
+        "transformer": spec.model.transformer,
+        "loras": [{"source": source, "scale": scale} for source, scale in spec.model.scaled_loras],
+        "quantization": spec.engine.quantization,
         "offload": spec.engine.offload,
+        "vae_tiling": spec.engine.vae_tiling,
+        "cache": spec.engine.cache,
+        "cache_threshold": spec.engine.cache_threshold,
+        "compile": spec.engine.compile,
         "rehearse": spec.rehearse,
         "heads": launch.diffusion.heads if launch.diffusion else MINIATURE_HEADS,
         "warmup": False,

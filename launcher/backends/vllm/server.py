@@ -76,7 +76,7 @@ def bench_argv(launch: Launch, url: str, model: str, seed: int) -> tuple[str, ..
             "dataset-name": "random-mm",
             "random-mm-base-items-per-request": load.images,
             "random-mm-limit-mm-per-prompt": json.dumps({"image": load.images, "video": 0}),
-            "random-mm-bucket-config": f"{{({spec.image.height}, {spec.image.width}, 1): 1.0}}",
+            "random-mm-bucket-config": f"{{({spec.image.sides[0]}, {spec.image.sides[1]}, 1): 1.0}}",
         }
     switches = [
         "--save-result",

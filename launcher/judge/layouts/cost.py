@@ -60,7 +60,7 @@ def _along(launch: Launch, axis: str, size: float) -> float:
 def _picture_seconds(launch: Launch, shape: DiffusionShape) -> float:
     """For one step."""
     parallel, spec = launch.parallel, launch.spec
-    tokens, width = spec.image.height * spec.image.width / 256 + TEXT_TOKENS, shape.heads * shape.head_dim
+    tokens, width = prod(spec.image.sides) / 256 + TEXT_TOKENS, shape.heads * shape.head_dim
     # FLOPs per token and block: 2 x 12 x width^2 for the weights, 4 x tokens x width for attention.
     alone = shape.blocks * tokens * width * (24 * width + 4 * tokens)
     alone /= launch.hardware.device.tflops * 1e12 * EFFICIENCY

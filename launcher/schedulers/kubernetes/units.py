@@ -28,6 +28,11 @@ class Unit(NamedTuple):
     files: dict[str, str]  # in its ConfigMap
 
     @property
+    def config_map(self) -> dict[str, str]:
+        """The files, under keys. A key cannot hold a slash."""
+        return {path.replace("/", "."): text for path, text in self.files.items()}
+
+    @property
     def name(self) -> str:
         return unit_name(self.instance, self.part)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from launcher.core.plan import Process
 from launcher.core.secrets import HIDDEN, USUAL_KEYS
 from launcher.core.site import FOLDER, NAME, Site
-from launcher.core.tables import WORKERS
+from launcher.core.tables import WORKERS, worker_files
 from launcher.schedulers import SWEEP_RECORD
 from launcher.schedulers.process.link import BOOT, Call
 
@@ -70,6 +70,6 @@ def _with_workers(argv: Sequence[str], files: Mapping[str, str]) -> tuple[list[s
         for name, text in files.items()
     }
     if words != list(argv) or sent != files:
-        for path in (*WORKERS.glob("*.py"), *WORKERS.glob("served/*.py")):
+        for path in worker_files():
             sent[f"{FAR_WORKERS}/{path.relative_to(WORKERS)}"] = path.read_text(encoding="utf-8")
     return words, sent

@@ -11,6 +11,7 @@ from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -42,36 +43,37 @@ def prepare(question: Question) -> None:
     broken = (one.what for one in guesses.made if one.what.endswith("could not be imported"))
     _doubts_of_kernels.extend(what for what in broken if not what.startswith("torch."))
     with suppress(Exception):  # a trial says what is wrong, if it matters
-        import_module("families").pipeline_class(_job_of(question).family)
+        import_module("pipelines").pipeline_class(_job_of(question))
 
 
 def examine(question: Question, trial: Trial) -> None:
-    import families
-    import run_diffusers
+    import pipelines
     from diffusers.models import attention_dispatch as dispatch
     from ranks import Ranks
+    from splits.layout import check_layout, split
+    from weights.loading import load_pipeline
 
     from deep import components
 
     accelerator.become(question.device)
     job = replace(read_job(question.words[1]), model=question.model)
-    families.check_args(job)
+    pipelines.check_args(job)
     trial.passes("parser")
     kernel = dispatch.AttentionBackendName(os.environ.get(ATTENTION, "native"))
     dispatch._AttentionBackendRegistry.set_active_backend(kernel)
-    run_diffusers.check_layout(job)
+    check_layout(job)
     trial.passes("config")
     if job.rehearse:
         job = _with_saved_miniature(job)
     components.pretend(question.has_weights, trial)
-    parts = families.load_pipeline(job).components if question.has_weights else _from_configs(job, trial)
+    parts = load_pipeline(job).components if question.has_weights else _from_configs(job, trial)
     transformer = parts["transformer"]
     if any(hasattr(one, "_attention_backend") for one in transformer.attn_processors.values()):
         _check_kernel(kernel, trial)
     if job.parallel.processes > job.parallel.dp:
         torch.distributed.init_process_group(world_size=job.parallel.processes)
         ranks = Ranks(0, job.parallel.processes, job.parallel.dp, torch.device(job.platform))
-        run_diffusers.split(transformer, job, ranks)
+        split(SimpleNamespace(**parts), job, ranks)
     trial.passes("model", *["checkpoint"] * question.has_weights)
     trial.parts = components.sizes(parts)
     if "transformer" in trial.parts:
@@ -108,14 +110,14 @@ def _with_saved_miniature(job: Job) -> Job:
 
 def _from_configs(job: Job, trial: Trial) -> dict[str, Any]:
     """Each component that the pipeline's class takes, and whose config is at hand."""
-    import families
+    import pipelines
 
     from deep import components
 
     folder, parts, absent = Path(job.model), dict[str, Any](), []
     listed = folder / "model_index.json"
     index = json.loads(listed.read_text(encoding="utf-8-sig")) if listed.is_file() else {}
-    for name, (kind, *_) in families.pipeline_class(job.family)._get_signature_types().items():
+    for name, (kind, *_) in pipelines.pipeline_class(job)._get_signature_types().items():
         if not (isinstance(kind, type) and issubclass(kind, torch.nn.Module)) or name == "image_encoder":
             continue
         library, own_class = index.get(name) or ("", "")

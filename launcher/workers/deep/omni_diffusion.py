@@ -24,7 +24,7 @@ def configured(runtime: Any, replica: Any) -> Any:
 
 
 def examine(config: Any, question: Question, trial: Trial) -> None:
-    from families import PIPELINES
+    from pipelines import PIPELINES
     from vllm.utils.import_utils import resolve_obj_by_qualname
     from vllm_omni.diffusion.diffusion_engine import DiffusionEngine
     from vllm_omni.diffusion.worker.diffusion_worker import WorkerWrapperBase

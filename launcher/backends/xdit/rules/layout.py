@@ -110,9 +110,10 @@ def rows(launch: Launch) -> Iterator[Report]:
     model = library_model(launch.spec.model.path)
     if ranks == 1 or not (family in PIPELINE_FAMILIES or (model and model.rows)):
         return
-    row_count = image.height // ROW_PIXELS
+    height, width = image.sides
+    row_count = height // ROW_PIXELS
     if is_runner(launch) and not uses_pipeline(launch):
-        tokens = row_count * (image.width // ROW_PIXELS)
+        tokens = row_count * (width // ROW_PIXELS)
         if 1024 // ROW_PIXELS % ranks or tokens % ranks:
             yield warning(
                 f"the runner's FLUX needs Ulysses x ring ({ranks}) to divide both 64 and its {tokens} tokens",
@@ -121,11 +122,11 @@ def rows(launch: Launch) -> Iterator[Report]:
     elif row_count % ranks:
         step = ROW_PIXELS * ranks
         yield error_if(uses_pipeline(launch))(
-            f"height {image.height} makes {row_count} rows of {ROW_PIXELS} pixels, "
+            f"height {height} makes {row_count} rows of {ROW_PIXELS} pixels, "
             f"which Ulysses x ring = {ranks} does not divide",
             f"Use a height that is a multiple of {step}, or other degrees.",
             *([{"backend": "diffusers"}] if not launch.pasted and family == "flux" else []),
-            {"image.height": max(1, round(image.height / step)) * step},
+            {"image.height": max(1, round(height / step)) * step},
         )
 
 

@@ -85,10 +85,11 @@ def runner_input(launch: Launch) -> Iterator[Report]:
         wants = f"needs --task {' or '.join(model.tasks)}" if model.tasks else "takes no --task"
         options = [{"engine.args.task": one} for one in model.tasks or [None]]
         yield report(f"the runner's {name} {wants}", "Correct the task.", *options)
-    if (step := model.side_multiple) and (image.height % step or image.width % step):
-        sides = {"image.height": image.height, "image.width": image.width}
+    height, width = image.sides
+    if (step := model.side_multiple) and (height % step or width % step):
+        sides = {"image.height": height, "image.width": width}
         yield report(
-            f"the runner's {name} needs sides in multiples of {step}, not {image.width} x {image.height}",
+            f"the runner's {name} needs sides in multiples of {step}, not {width} x {height}",
             "Round them.",
             {key: max(1, round(side / step)) * step for key, side in sides.items()},
         )

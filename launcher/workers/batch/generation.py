@@ -4,19 +4,18 @@ import io
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from families import OnStep
-from job_file import Job, Request, WorkerError
+from job_file import Job, OnStep, Request, Row, WorkerError
 from PIL import Image
 from ranks import Ranks
 from rehearsal import Rehearsal
 from reporting import emit, phase
 
 # Every rank of a replica calls it. The replica's last rank, at least, gets the picture.
-ImageMaker = Callable[[Request, str, OnStep], np.ndarray | None]
+ImageMaker = Callable[[Row, OnStep], np.ndarray | None]
 
 WARMUP_STEPS = 2
 
@@ -37,7 +36,7 @@ def answer_requests(job: Job, ranks: Ranks, make_image: ImageMaker) -> None:
         if job.warmup and (request.height, request.width) not in warm_sizes:
             phase("warming up")
             warm_sizes.add((request.height, request.width))
-            make_image(replace(request, steps=WARMUP_STEPS), request.prompts[0], lambda _step, _steps: None)
+            make_image(request.row(request.prompts[0], steps=WARMUP_STEPS), lambda _step, _steps: None)
         phase("generating")
         paths = generate(number, request, ranks, make_image)
         peak = max(ranks.gather(ranks.take_peak_memory_gib()))
@@ -83,7 +82,7 @@ def generate_timed(
             emit("step", request=number, prompt=index, step=step, steps=steps)
 
     start = now()
-    pixels = make_image(request, request.prompts[index], on_step)
+    pixels = make_image(request.row(request.prompts[index]), on_step)
     seconds = now() - start
     if pixels is None or not ranks.ends_replica:
         return None

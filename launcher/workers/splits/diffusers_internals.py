@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import diffusers
-import ring_kernels
 import torch
 import torch.distributed as dist
 from diffusers.hooks import context_parallel
@@ -21,6 +20,8 @@ from diffusers.models import attention_dispatch
 from job_file import WorkerError
 from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
+
+from splits import ring_kernels
 
 Kernel = Callable[..., Any]
 

@@ -1,0 +1,1 @@
+"""Work through the rows of a batch, and save what they give."""

@@ -1,0 +1,1 @@
+"""Spread one pipeline over the ranks of a replica."""

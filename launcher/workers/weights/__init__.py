@@ -1,0 +1,1 @@
+"""Bring a pipeline's weights from its files to the devices."""
