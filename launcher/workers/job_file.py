@@ -14,6 +14,10 @@ class WorkerError(Exception):
     """A failure that one line explains, so it is shown without a traceback."""
 
 
+class RowError(WorkerError):
+    """One row cannot be generated. Every rank of its replica raises it alike, so all are fit for the next."""
+
+
 @dataclass(frozen=True)
 class Degrees:
     dp: int = 1
