@@ -83,11 +83,18 @@ def chosen_dtype(launch: Launch) -> str | None:
     return {"auto": None, "half": "float16", "float": "float32"}.get(name, name)
 
 
+def media_limit(launch: Launch, kind: str) -> int | None:
+    """How many of one kind a request may hold, where a flag says."""
+    if launch.args.get("language-model-only"):
+        return 0
+    limit = section(launch, "limit-mm-per-prompt").get(kind)
+    count = limit.get("count") if isinstance(limit, dict) else limit
+    return count if isinstance(count, int) else None
+
+
 def takes_media(launch: Launch, *kinds: str) -> bool:
     """Whether a request may hold one of these kinds of media. If none may, their tower is not built."""
-    limits = section(launch, "limit-mm-per-prompt")
-    counts = [limit.get("count") if isinstance(limit, dict) else limit for limit in map(limits.get, kinds)]
-    return not launch.args.get("language-model-only") and any(count != 0 for count in counts)
+    return any(media_limit(launch, kind) != 0 for kind in kinds)
 
 
 def copies_towers(args: Args) -> bool:

@@ -1,0 +1,35 @@
+"""The input files of --media, for any model."""
+
+from collections.abc import Iterator
+
+from launcher.core.errors import UsageError
+from launcher.core.findings import Report, error
+from launcher.core.launch import Launch
+from launcher.facts.media import MOST_FILES, media_kind
+from launcher.rules.base import Topic
+
+rule = Topic(topic="input media", kind="own", whole=True)
+
+
+@rule("media-unreadable")
+def media_unreadable(launch: Launch) -> Iterator[Report]:
+    """Each file of --media must be a whole picture, sound or video on this machine."""
+    if len(launch.spec.media) > MOST_FILES:
+        yield error(f"--media is given more than the limit of {MOST_FILES} times", "Give fewer files.")
+        return
+    for path in () if launch.pasted else launch.spec.media:
+        try:
+            media_kind(path)
+        except UsageError as problem:
+            yield error(f"--media {problem}", "Name a file such as a PNG, a WAV or an MP4.")
+
+
+@rule("media-unused")
+def media_unused(launch: Launch) -> Iterator[Report]:
+    """--media goes with the prompts of workload=generate. A server's clients send their own."""
+    workload = launch.spec.workload
+    if launch.spec.media and workload != "generate" and "workload" not in launch.varied:
+        fix = "Leave it out, or use workload=generate."
+        yield error(
+            f"--media would have no effect: the workload is {workload}", fix, {"workload": "generate"}
+        )
