@@ -69,10 +69,11 @@ class Parallel(Strict, frozen=True):
 
 class Model(Strict, frozen=True):
     name: str = "hf"
-    family: Family = "language"  # picks the recipe
+    family: str = "language"  # picks the recipe
     path: str | None = None  # hub id or folder
     like: str | None = None  # a known hub id whose shape is assumed when `path` cannot be read
     config: str | None = None  # a config.json that gives the shape, as with --model-config
+    pipeline: str | None = None  # diffusers' class to load it with; by default the one that its files name
     transformer: str | None = None  # a file or folder, in place of the pipeline's own
     lora: tuple[str, ...] = ()  # files, folders or hub ids, for a diffusion model
     lora_scale: tuple[Annotated[float, Meta(ge=-100, le=100)], ...] = ()  # one for all, or one for each

@@ -82,6 +82,7 @@ class Job:
     dtype: str
     parallel: Degrees
     requests: list[Request]
+    pipeline: str | None = None  # its class; by default the one that the model's files name
     transformer: str | None = None
     loras: list[Lora] = field(default_factory=list)
     quantization: str | None = None

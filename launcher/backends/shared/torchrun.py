@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil
 from typing import TypedDict
 
@@ -16,12 +16,23 @@ from launcher.core.errors import UsageError
 from launcher.core.files import read_text
 from launcher.core.launch import Launch
 from launcher.core.plan import ADDRESS, Plan, Process, Role
-from launcher.core.spec import RunSpec
+from launcher.core.spec import Image, RunSpec
 from launcher.core.tables import WORKERS
 from launcher.recipes.pictures import negative_prompt
 
 JOB_FILE = "job.json"
 JOB_AXES = ("dp", "tp", "ulysses", "ring", "cfg", "pipefusion")
+MODEL_KEYS = ("pipeline", "transformer")
+ENGINE_KEYS = (
+    "dtype",
+    "quantization",
+    "offload",
+    "vae_tiling",
+    "cache",
+    "cache_threshold",
+    "compile",
+    "args",
+)
 RENDEZVOUS_PORT = 29500
 MINIATURE_HEADS = 24
 
@@ -50,6 +61,7 @@ class Job(TypedDict):
     platform: str
     dtype: str
     parallel: dict[str, int]
+    pipeline: str | None
     transformer: str | None
     loras: list[dict[str, object]]
     quantization: str | None
@@ -93,6 +105,7 @@ def job_of(launch: Launch) -> Job:
         "platform": platform.name,
         "dtype": spec.engine.dtype or ("float16" if lacks_usual else platform.dtype),
         "parallel": {axis: getattr(spec.parallel, axis) for axis in JOB_AXES},
+        "pipeline": spec.model.pipeline,
         "transformer": spec.model.transformer,
         "loras": [{"source": source, "scale": scale} for source, scale in spec.model.scaled_loras],
         "quantization": spec.engine.quantization,
@@ -115,17 +128,24 @@ def job_text(job: Job) -> str:
 
 def config_of(job: Job) -> Config:
     """The config that a job file stands for."""
-    request = job["requests"][0]
+    request, loras = job["requests"][0], job.get("loras", ())
+    model = {"family": job["family"], "path": job["model"], **_stated(job, MODEL_KEYS)}
     return {
-        "model": {"family": job["family"], "path": job["model"]},
+        "model": model
+        | {"lora": [one["source"] for one in loras], "lora_scale": [one["scale"] for one in loras]},
         "platform": {"name": job["platform"]},
         "parallel": job["parallel"],
-        "engine": {"dtype": job["dtype"], "offload": job["offload"], "args": job["args"]},
+        "engine": _stated(job, ENGINE_KEYS),
         "rehearse": job["rehearse"],
         "prompts": request["prompts"],
         "negative_prompt": request["negative_prompt"],
-        "image": {key: dict(request)[key] for key in ("height", "width", "steps", "seed", "guidance")},
+        "media": request.get("media", ()),
+        "image": _stated(request, Image.__struct_fields__),
     }
+
+
+def _stated(fields: Mapping[str, object], keys: Sequence[str]) -> Config:
+    return {key: fields[key] for key in keys if key in fields}
 
 
 def rendezvous(launch: Launch, node: int) -> list[str]:
