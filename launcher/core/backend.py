@@ -50,7 +50,7 @@ class ServerTraits:
     unguarded: str  # for the user: which routes its key does not cover
     drain_seconds: Callable[[RunSpec], float]  # how long it goes on with requests in flight after TERM
     # Its own load test, for a launch, a URL, the served model's name and a seed. It writes BENCH_RESULT_FILE.
-    bench_argv: Callable[[Launch, str, str, int], tuple[str, ...]]
+    bench_argv: Callable[[Launch, str, str, int], tuple[str, ...]] = lambda launch, url, model, seed: ()
     may_sleep_unseen: Callable[[RunSpec], bool] = lambda spec: False
     miniature: Callable[[Launch], Miniature] = lambda launch: Miniature(  # of a launch that rehearses
         weights="the engine's own weights", batch=8, incomparable="this engine has no miniature"
@@ -105,6 +105,10 @@ class Backend:
     routes: Mapping[str, Route] = field(default_factory=dict)  # by family, where its recipe lists none
 
     server: ServerTraits | None = None  # None for a batch job
+    serving: Backend | None = None  # of a batch job: what takes its place for workload=serve and bench
+    has_worker: bool = (
+        False  # it runs a script of ours, which reads `image` and `engine.args` from a job file
+    )
     pipeline: PipelineTraits | None = None
     routing: RoutingTraits | None = None
     deep: str | None = None  # for --deep: a module that is a `DeepCheck`, imported only then
@@ -142,6 +146,9 @@ class Backend:
     def deep_check(self) -> DeepCheck:
         assert self.deep
         return cast(DeepCheck, import_module(self.deep))
+
+    def for_workload(self, workload: str) -> Backend:
+        return self.serving if self.serving and workload != "generate" else self
 
     def __str__(self) -> str:
         return self.name

@@ -28,7 +28,8 @@ def media_unreadable(launch: Launch) -> Iterator[Report]:
 def media_unused(launch: Launch) -> Iterator[Report]:
     """--media goes with the prompts of workload=generate. A server's clients send their own."""
     workload = launch.spec.workload
-    if launch.spec.media and workload != "generate" and "workload" not in launch.varied:
+    sent = workload == "generate" or (workload == "bench" and launch.recipe.output == "image")
+    if launch.spec.media and not sent and "workload" not in launch.varied:
         fix = "Leave it out, or use workload=generate."
         yield error(
             f"--media would have no effect: the workload is {workload}", fix, {"workload": "generate"}

@@ -29,9 +29,9 @@ def versions(*packages: str) -> None:
 
 def run_from_command_line(run: Callable[[Job], None]) -> None:
     try:
-        if len(sys.argv) != 2:
+        if len(sys.argv) < 2:
             raise WorkerError(f"usage: torchrun ... {sys.argv[0]} job.json")
-        run(read_job(sys.argv[1]))
+        run(read_job(sys.argv[-1]))
     except WorkerError as error:
         sys.stderr.write(f"WorkerError: {error}\n")
         sys.exit(1)

@@ -73,6 +73,7 @@ class Job(TypedDict):
     rehearse: bool
     heads: int | None
     warmup: bool
+    serve: dict[str, object] | None
     args: Args
     requests: list[Request]
 
@@ -117,6 +118,7 @@ def job_of(launch: Launch) -> Job:
         "rehearse": spec.rehearse,
         "heads": launch.diffusion.heads if launch.diffusion else MINIATURE_HEADS,
         "warmup": False,
+        "serve": None,
         "args": {name.replace("-", "_"): value for name, value in launch.args.items()},
         "requests": [request_of(spec)],
     }
@@ -128,7 +130,7 @@ def job_text(job: Job) -> str:
 
 def config_of(job: Job) -> Config:
     """The config that a job file stands for."""
-    request, loras = job["requests"][0], job.get("loras", ())
+    request, loras, serve = job["requests"][0], job.get("loras", ()), job.get("serve")
     model = {"family": job["family"], "path": job["model"], **_stated(job, MODEL_KEYS)}
     return {
         "model": model
@@ -141,7 +143,7 @@ def config_of(job: Job) -> Config:
         "negative_prompt": request["negative_prompt"],
         "media": request.get("media", ()),
         "image": _stated(request, Image.__struct_fields__),
-    }
+    } | ({"workload": "serve", "prompts": (), "serve": _stated(serve, ("queue",))} if serve else {})
 
 
 def _stated(fields: Mapping[str, object], keys: Sequence[str]) -> Config:
@@ -186,9 +188,10 @@ def read_worker_command(command: Command) -> Reading:
         for flag in ("nproc[-_]per[-_]node", "nnodes")
     )
     config["platform"]["nodes"] = nodes
-    return Reading(
-        config, PastedCommand("torchrun", script=command.argv[-2], processes=processes, nodes=nodes)
-    )
+    if "serve" in config:
+        config["serve"] |= dict(re.findall(r" --(host|port)=(\S+)", line))
+    script = next(word for word in reversed(command.argv) if word.endswith(".py"))
+    return Reading(config, PastedCommand("torchrun", script=script, processes=processes, nodes=nodes))
 
 
 def with_requests(plan: Plan, requests: Sequence[tuple[RunSpec, str]], warm_up: bool) -> Plan:

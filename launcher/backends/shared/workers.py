@@ -32,7 +32,9 @@ def unused_settings(launch: Launch) -> Iterator[Report]:
         yield note("engine.offload saves nothing on cpu, where the weights are on the host anyway")
     keys = [key for key in given_keys(launch, "serve.host", "serve.port") if is_typed(launch, key)]
     if keys and launch.spec.workload == "generate" and not launch.varied & {*ENGINE}:
-        yield warning(f"{backend} is a batch job, so nothing listens on {keys[0]}", "Add workload=serve.")
+        yield warning(
+            f"workload=generate is a batch job, so nothing listens on {keys[0]}", "Add workload=serve."
+        )
 
 
 def optional_packages(launch: Launch) -> Iterator[tuple[str, str]]:
@@ -45,6 +47,7 @@ def worker_backend(name: str, script: str, packages: Callable[[RunSpec], tuple[s
         name=name,
         packages=packages,
         plan=partial(worker_plan, script=script),
+        has_worker=True,
         with_requests=with_requests,
         unused_settings=unused_settings,
         optional_packages=optional_packages,
