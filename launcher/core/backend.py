@@ -78,6 +78,8 @@ class PipelineTraits:
     tp_copies: Callable[[DiffusionShape], float] = lambda shape: 0
     tp_speeds_up: Callable[[DiffusionShape], float] = lambda shape: 1
     tp_splits_heads: bool = True
+    # The axes of its route that this model cannot take, each with the reason.
+    lacks: Callable[[Launch], dict[str, str]] = lambda launch: {}
     # diffusers' way: each rank loads the whole pipeline on the host, and offloads by component or layer.
     # Otherwise each builds only its share, on its device, and offloads by block.
     loads_on_host: bool = True
