@@ -1,0 +1,1 @@
+"""Ways to make a step cheaper: step caching, and compiling."""
