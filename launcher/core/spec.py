@@ -75,13 +75,16 @@ class Model(Strict, frozen=True):
     config: str | None = None  # a config.json that gives the shape, as with --model-config
     pipeline: str | None = None  # diffusers' class to load it with; by default the one that its files name
     transformer: str | None = None  # a file or folder, in place of the pipeline's own
+    transformer_2: str | None = None  # the same for the second of two, as in Wan 2.2
     lora: tuple[str, ...] = ()  # files, folders or hub ids, for a diffusion model
     lora_scale: tuple[Annotated[float, Meta(ge=-100, le=100)], ...] = ()  # one for all, or one for each
+    lora_expert: tuple[Literal["auto", "high", "low", "both"], ...] = ()  # which of two transformers
     layout: Parallel = Parallel()  # applies when no `parallel` is chosen
 
     @property
-    def scaled_loras(self) -> list[tuple[str, float]]:
-        return list(zip(self.lora, cycle(self.lora_scale or (1.0,))))
+    def loras(self) -> list[tuple[str, float, str]]:
+        """Each with its scale and its expert."""
+        return list(zip(self.lora, cycle(self.lora_scale or (1.0,)), cycle(self.lora_expert or ("auto",))))
 
 
 class PlatformSpec(Strict, frozen=True):

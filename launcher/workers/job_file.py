@@ -72,6 +72,7 @@ class Request(Settings):
 class Lora:
     source: str  # a file, a folder or a hub id
     scale: float = 1.0
+    expert: str = "auto"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Job:
     requests: list[Request]
     pipeline: str | None = None  # its class; by default the one that the model's files name
     transformer: str | None = None
+    transformer_2: str | None = None
     loras: list[Lora] = field(default_factory=list)
     quantization: str | None = None
     offload: str = "none"

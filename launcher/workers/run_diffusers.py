@@ -1,12 +1,11 @@
 """The diffusers worker: `torchrun --nproc-per-node N run_diffusers.py job.json`."""
 
-from functools import partial
-
 import pipelines
 import reporting
 from batch.generation import answer_requests
 from job_file import Job
 from ranks import join, leave
+from speed.speedups import speed_up
 from splits.layout import check_layout, split
 from weights.loading import load_pipeline, place
 
@@ -18,12 +17,13 @@ def run(job: Job) -> None:
     ranks = join(job)
     reporting.phase("loading weights")
     pipeline = load_pipeline(job)
+    ranks.gather(None)  # Splitting talks over new groups, which wait less long for a slow loader.
+    make_image = speed_up(pipeline, job)  # First, as step caching replaces `forward`.
     if job.parallel.processes > job.parallel.dp:
-        ranks.gather(None)  # Splitting talks over new groups, which wait less long for a slow loader.
         split(pipeline, job, ranks)
     place(pipeline, job, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "cache_dit")
-    answer_requests(job, ranks, partial(pipelines.generate, pipeline, job))
+    answer_requests(job, ranks, make_image)
 
 
 if __name__ == "__main__":

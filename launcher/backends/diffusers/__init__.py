@@ -13,7 +13,7 @@ WORKER = "run_diffusers.py"
 
 
 def packages(spec: RunSpec) -> tuple[str, ...]:
-    splitter = ("cache_dit",) if spec.parallel.tp > 1 else ()
+    splitter = ("cache_dit",) if spec.parallel.tp > 1 or spec.engine.cache != "none" else ()
     return ("diffusers", "torch", "transformers", *PLATFORMS[spec.platform.name].packages, *splitter)
 
 

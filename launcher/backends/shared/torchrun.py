@@ -22,7 +22,8 @@ from launcher.recipes.pictures import negative_prompt
 
 JOB_FILE = "job.json"
 JOB_AXES = ("dp", "tp", "ulysses", "ring", "cfg", "pipefusion")
-MODEL_KEYS = ("pipeline", "transformer")
+MODEL_KEYS = ("pipeline", "transformer", "transformer_2")
+LORA_KEYS = {"source": "lora", "scale": "lora_scale", "expert": "lora_expert"}
 ENGINE_KEYS = (
     "dtype",
     "quantization",
@@ -63,6 +64,7 @@ class Job(TypedDict):
     parallel: dict[str, int]
     pipeline: str | None
     transformer: str | None
+    transformer_2: str | None
     loras: list[dict[str, object]]
     quantization: str | None
     offload: str
@@ -108,7 +110,8 @@ def job_of(launch: Launch) -> Job:
         "parallel": {axis: getattr(spec.parallel, axis) for axis in JOB_AXES},
         "pipeline": spec.model.pipeline,
         "transformer": spec.model.transformer,
-        "loras": [{"source": source, "scale": scale} for source, scale in spec.model.scaled_loras],
+        "transformer_2": spec.model.transformer_2,
+        "loras": [dict(zip(LORA_KEYS, lora, strict=True)) for lora in spec.model.loras],
         "quantization": spec.engine.quantization,
         "offload": spec.engine.offload,
         "vae_tiling": spec.engine.vae_tiling,
@@ -133,8 +136,7 @@ def config_of(job: Job) -> Config:
     request, loras, serve = job["requests"][0], job.get("loras", ()), job.get("serve")
     model = {"family": job["family"], "path": job["model"], **_stated(job, MODEL_KEYS)}
     return {
-        "model": model
-        | {"lora": [one["source"] for one in loras], "lora_scale": [one["scale"] for one in loras]},
+        "model": model | {key: [one[field] for one in loras] for field, key in LORA_KEYS.items()},
         "platform": {"name": job["platform"]},
         "parallel": job["parallel"],
         "engine": _stated(job, ENGINE_KEYS),

@@ -38,8 +38,13 @@ def unused_settings(launch: Launch) -> Iterator[Report]:
 
 
 def optional_packages(launch: Launch) -> Iterator[tuple[str, str]]:
+    model = launch.spec.model
     if launch.spec.engine.offload != "none":
         yield "accelerate", f"engine.offload={launch.spec.engine.offload}"
+    if model.lora:
+        yield "peft", "model.lora"
+    if any(str(file).lower().endswith(".gguf") for file in (model.transformer, model.transformer_2)):
+        yield "gguf", "a GGUF file"
 
 
 def worker_backend(name: str, script: str, packages: Callable[[RunSpec], tuple[str, ...]]) -> Backend:
