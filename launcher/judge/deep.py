@@ -74,8 +74,8 @@ def announce(launch: Launch, case: Case) -> None:
 
 
 def _real(launch: Launch, case: Case) -> Launch:
-    """For a rehearsal, the engine is asked about the real launch."""
-    if not (launch.spec.rehearse and launch.backend.server):
+    """For the rehearsal of an engine's own server, the engine is asked about the real launch."""
+    if not (launch.spec.rehearse and launch.backend.server) or launch.backend.has_worker:
         return launch
     spec = replace(case.spec, rehearse=False, parallel=launch.parallel)
     return resolve(spec, launch.mode, case.pasted, case.secrets)

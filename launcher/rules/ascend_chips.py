@@ -25,7 +25,7 @@ def ascend_bfloat16(launch: Launch) -> Iterator[Report]:
     elif asked == "auto" and stored == "bfloat16" and "dtype" not in launch.spec.deploy:
         report = warning if launch.model.guessed or launch.spec.stages else error
         yield report(f"the model is stored in bfloat16, which the {chip} lacks", "Ask for float16.", half)
-    elif asked == "auto" and launch.diffusion and (launch.pasted or launch.backend.server):
+    elif asked == "auto" and launch.diffusion and (launch.pasted or not launch.backend.has_worker):
         yield warning(f"the engine defaults to bfloat16, which the {chip} lacks", "Ask for float16.", half)
     elif launch.spec.model.family == "qwen-image" and asked != "float32" and not launch.spec.rehearse:
         yield warning(

@@ -87,7 +87,7 @@ def kubernetes_image(launch: Launch) -> Iterator[Report]:
             fits = launch.backend.name in holds["backends"] and launch.platform.name == holds["platform"]
             if re.fullmatch(rf"(docker\.io/)?{name}([:@].*)?", chosen) and not fits:
                 # Each also holds torch, and may hold diffusers.
-                yield (error if launch.backend.server else warning)(
+                yield (warning if launch.backend.has_worker else error)(
                     f"{chosen} is no image for {launch.backend} on {launch.platform}",
                     "Name an image that holds this engine.",
                     {setting: None},
@@ -108,7 +108,7 @@ def kubernetes_size(launch: Launch) -> Iterator[Report]:
     if launch.pasted:
         return
 
-    workers = launch.backend.server is None
+    workers = launch.backend.has_worker
     commands = (spec.env, {} if workers else spec.engine.args)
     # Nested as deeply as in the job's file, whose lines are indented.
     files = (

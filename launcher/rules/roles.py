@@ -33,8 +33,11 @@ def routing_unsupported(launch: Launch) -> Iterator[Report]:
         return
     one_engine: Changes = {"roles": None} if paired else {"serve.replicas": 1}
     if not routing:
-        fix = "Use parallel.dp to share out the prompts, or a backend that serves."
-        yield error(f"{launch.backend} cannot stand behind a router", fix, one_engine)
+        fix = "Use parallel.dp, whose replicas share out the prompts or requests."
+        as_dp = one_engine | {"parallel.dp": spec.parallel.dp * spec.serve.replicas}
+        yield error(
+            f"{launch.backend} cannot stand behind a router", fix, *[as_dp] * (not paired), one_engine
+        )
     elif paired and not routing.paired:
         yield error(f"{launch.backend} has no prefill and decode engines", "Use serve.replicas.", one_engine)
     if paired and spec.serve.replicas > 1:

@@ -23,7 +23,7 @@ def home_of(backend: Backend) -> tuple[str, str] | None:
     for module_name, module in list(sys.modules.items()):
         if getattr(module, "__file__", None) and module_name not in ("__main__", "__mp_main__"):
             for variable, value in list(vars(module).items()):
-                if value is backend:
+                if value is REGISTERED[backend.name]:
                     return module_name, variable
     raise UsageError(
         f"a detached run has a process of its own, which cannot import the backend {backend}. "
@@ -35,14 +35,14 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
         """A backend holds lambdas, so it goes by name."""
         if isinstance(value, Backend):
-            return _backend, (value.name, home_of(value))
+            return _backend, (value.name, home_of(value), value.server is not None)
         return NotImplemented
 
 
-def _backend(name: str, home: tuple[str, str] | None) -> Backend:
+def _backend(name: str, home: tuple[str, str] | None, serves: bool) -> Backend:
     if home:
         register(getattr(__import__(home[0], fromlist=[home[1]]), home[1]))
-    return backend_named(name)
+    return backend_named(name).for_workload("serve" if serves else "generate")
 
 
 class Channel:

@@ -12,7 +12,7 @@ from launcher.core.errors import RunError
 from launcher.core.launch import Launch
 from launcher.core.spec import Image, RunSpec
 from launcher.recipes.pictures import omni_request
-from launcher.runs.serving.client import Answer, Client, Refused, RequestFailed, TimedOut
+from launcher.runs.serving.client import Answer, Client, Content, Refused, RequestFailed, TimedOut
 from launcher.runs.serving.probes import (
     CHAT,
     COMPLETION,
@@ -98,7 +98,7 @@ class _Trial:
             return self._attempt(request, False) if again and not isinstance(problem, Refused) else None
 
     def _picture(self) -> Proof | None:
-        small = replace(self.spec, image=SMALL_PICTURE, negative_prompt=None)
+        small = replace(self.spec, image=SMALL_PICTURE, negative_prompt=None, media=())
         if not self._attempt(partial(self.client.picture, small, "a grey square")):
             return None
         example = omni_request(self.spec, "a red fox")
@@ -140,7 +140,7 @@ class _Trial:
             raise TimedOut(f"stage thinker hangs: {problem}") if probe is STAGED_CHAT else problem from None
 
 
-def speak(client: Client, spec: RunSpec, prompt: str, **sampling: Any) -> Answer:
+def speak(client: Client, spec: RunSpec, prompt: Content, **sampling: Any) -> Answer:
     """Ask for text and speech. When that hangs, a text-only request tells which stage is at fault."""
     first, *later = sorted(spec.stages, key=lambda name: spec.stages[name].id) or ["thinker"]
     try:

@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -25,6 +26,8 @@ RUNNING_METRIC = re.compile(r"^vllm:num_requests_running\b.* (\d+)(?:\.0)?$", re
 ASLEEP_METRIC = re.compile(r'^vllm:engine_sleep_state\{.*sleep_state="awake".*\} 0(\.0)?$', re.MULTILINE)
 # Without a reasoning parser the server leaves these in the text. The chat template may hold the first.
 THOUGHT_STARTS, THOUGHT_ENDS = "<think>", "</think>"
+GENERATIONS, EDITS = "/v1/images/generations", "/v1/images/edits"
+Content = str | list[dict[str, Any]]  # a message's text, or its parts
 
 
 class RequestFailed(RunError):
@@ -130,23 +133,36 @@ class Client:
         text = "".join(choice.get("text") or "" for choice in reply.get("choices", ()))
         return Answer(text, _tokens(reply), _ending(reply))
 
-    def chat(self, prompt: str, timeout: float | None = None, **sampling: Any) -> Answer:
+    def chat(self, prompt: Content, timeout: float | None = None, **sampling: Any) -> Answer:
         body = {"messages": [{"role": "user", "content": prompt}]} | sampling
         reply = self.post("/v1/chat/completions", body, timeout)
         messages = [choice.get("message") or {} for choice in reply.get("choices", ())]
         text = "".join(m.get("content") or "" for m in messages)
         reasoning = "".join(m.get("reasoning") or m.get("reasoning_content") or "" for m in messages)
         if not reasoning:
-            reasoning, text = _thought_and_answer(text, prompt)
+            reasoning, text = _thought_and_answer(text, prompt if isinstance(prompt, str) else "")
         sounds = [b64decode(m["audio"]["data"]) for m in messages if m.get("audio")]
         return Answer(text, _tokens(reply), _ending(reply), reasoning, sounds[0] if sounds else None)
 
     def picture(self, spec: RunSpec, prompt: str) -> bytes:
-        reply = self.post("/v1/images/generations", omni_request(spec, prompt))
+        body, files = omni_request(spec, prompt), uploads(spec)
+        if files and not (spec.image.height or spec.image.width):  # the input decides
+            body.pop("size", None)
+        return self.first_picture(body, files)
+
+    def first_picture(self, body: dict[str, Any], files: Any = None, timeout: float | None = None) -> bytes:
+        reply = self.post(EDITS if files else GENERATIONS, body, timeout, files)
         pictures = [b64decode(item["b64_json"]) for item in reply.get("data", ()) if item.get("b64_json")]
         if not pictures:
             raise RequestFailed("the server answered without a picture")
         return pictures[0]
+
+
+def uploads(spec: RunSpec) -> list[tuple[str, tuple[str, bytes]]]:
+    try:
+        return [("image", (Path(path).name, Path(path).read_bytes())) for path in spec.media]
+    except OSError as problem:
+        raise RunError(f"cannot read {problem.filename}: {problem.strerror}") from None
 
 
 def _document(response: httpx.Response) -> dict[str, Any]:

@@ -32,6 +32,8 @@ def engine_groups(runs: list[Run]) -> list[list[Run]]:
             spec, prompts=(), negative_prompt=None, image=Image(), text=Text(), bench=Bench(), workload=None
         )
         backend = run.launch.backend
+        if backend.server and backend.has_worker:  # it starts with the settings of its requests
+            engine = structs.replace(spec, prompts=(), bench=Bench())
         takes_more = backend.server or (backend.with_requests and not spec.in_pod)
         alone = not (spec.is_followed and takes_more) or is_started_by_hand(run)
         same = msgspec.json.encode((engine, run.launch.secrets), order="sorted")

@@ -120,7 +120,7 @@ def _in_image(process: Process, launch: Launch) -> Process:
 
 def units_of(launch: Launch, plan: Plan) -> list[Unit]:
     files = {name: text for name, text in plan.files.items() if name != MANIFEST_FILE}
-    scripts, name = pod_scripts(workers=plan.server is None), name_of(launch)
+    scripts, name = pod_scripts(workers=launch.backend.has_worker), name_of(launch)
     units = []
     for role in plan.roles:
         own = launch.roles.get(role.name, launch)
