@@ -4,6 +4,7 @@ import os
 import pytest
 from command_line import CommandLine
 from hypothesis import settings
+from saved_miniatures import checkpoints  # noqa: F401
 from stand_in_python import stand_in_python
 from toy_backend import TOY
 

@@ -13,11 +13,15 @@ rule = Topic(topic="input media", kind="own", whole=True)
 
 @rule("media-unreadable")
 def media_unreadable(launch: Launch) -> Iterator[Report]:
-    """Each file of --media must be a whole picture, sound or video on this machine."""
+    """Each file of --media must be a whole picture, sound or video.
+
+    It is on this machine, unless our own worker reads it in a pod.
+    """
     if len(launch.spec.media) > MOST_FILES:
         yield error(f"--media is given more than the limit of {MOST_FILES} times", "Give fewer files.")
         return
-    for path in () if launch.pasted else launch.spec.media:
+    elsewhere = launch.pasted or (launch.spec.in_pod and launch.backend.has_worker)
+    for path in () if elsewhere else launch.spec.media:
         try:
             media_kind(path)
         except UsageError as problem:

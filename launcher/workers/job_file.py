@@ -60,6 +60,7 @@ class Request(Settings):
     output: str
     prompts: list[str]
     rows: str | None = None  # a JSONL file of more prompts, each with the settings that differ
+    done: Sequence[Sequence[int]] = ()  # ranges [first, after last] of items that an earlier try has settled
     count: int = 1
     format: str | None = None
     fps: int | None = None
@@ -96,6 +97,7 @@ class Job:
     serve: dict[str, Any] | None = None  # set for a server
     rehearse: bool = False
     heads: int = 24
+    followed: bool = False  # a launcher reads the events, so a failed row need not change the exit status
     warmup: bool = False
     args: dict[str, Any] = field(default_factory=dict)
 
