@@ -1,0 +1,1 @@
+"""What `miniatures` builds its pipelines from."""
