@@ -169,7 +169,7 @@ def rerun(
     observer: Observer | None = None,
     detach: bool = False,
 ) -> Run | SweepResult:
-    """Repeat a run in a new folder, or do what is left of a sweep in its own."""
+    """Do what is left of a batch or a sweep in its own folder, or repeat a run in a new one."""
     from launcher.runs.records import SWEEP_RECORD
     from launcher.runs.rerun import finish, repeat
 
@@ -212,8 +212,7 @@ def _planned(
 ) -> tuple[list[Run], Policy]:
     policy, file = _policy(mode, options, RunOptions), options.get("prompt_file")
     request: Config = {"rehearse": True} if options.get("rehearse") else {}
-    if prompts := gather_prompts(list(options.get("prompts") or ()), Path(file) if file else None):
-        request["prompts"] = prompts
+    request |= gather_prompts(list(options.get("prompts") or ()), Path(file) if file else None)
     if media := options.get("media"):
         request["media"] = tuple(map(str, media))
     if (negative := options.get("negative_prompt")) is not None:
