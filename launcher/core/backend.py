@@ -83,6 +83,10 @@ class PipelineTraits:
     # diffusers' way: each rank loads the whole pipeline on the host, and offloads by component or layer.
     # Otherwise each builds only its share, on its device, and offloads by block.
     loads_on_host: bool = True
+    offloads: tuple[str, ...] = ("model", "sequential")  # its values of `engine.offload`, mildest first
+    quantizations: tuple[str, ...] = ()  # those of `engine.quantization` that our worker applies
+    # Our way: the ranks share the mapped files, FP8 stays FP8, and tp splits the text encoders too.
+    maps_weights: bool = False
     takes_call_arguments: bool = False  # `engine.args` go to the pipeline's call
     runs_any_pipeline: bool = False  # it picks the pipeline by the model's files
 

@@ -20,7 +20,12 @@ def packages(spec: RunSpec) -> tuple[str, ...]:
 BACKEND = replace(
     worker_backend("diffusers", WORKER, packages),
     # cache-dit's plans divide every matrix of a block, as the default traits say.
-    pipeline=PipelineTraits(takes_call_arguments=True),
+    pipeline=PipelineTraits(
+        takes_call_arguments=True,
+        offloads=("encoder", "model", "group", "sequential"),
+        quantizations=("fp8", "int8", "nf4"),
+        maps_weights=True,
+    ),
     deep=f"{__name__}.deep",
     extra="diffusers",
     recognises=lambda command: any(PurePath(word).name == WORKER for word in command.argv[1:]),

@@ -8,19 +8,18 @@ from launcher.core.backend import Backend
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.spec import RunSpec
-from launcher.memory.diffusion import diffusion_memory, diffusion_remedies, host_weights
+from launcher.memory.diffusion import diffusion_memory, diffusion_remedies, host_weights, traits_of
 from launcher.rules.unused import ENGINE, dropped, given_keys, is_typed
 
-LANGUAGE_ENGINE = [
-    f"engine.{name}" for name in ("cudagraph_mode", "max_model_len", "memory_fraction", "quantization")
-]
+LANGUAGE_ENGINE = ["engine.cudagraph_mode", "engine.max_model_len", "engine.memory_fraction"]
 WORKER_DTYPES = ("bfloat16", "float16", "float32")
 DTYPE_NICKNAMES = {"bf16": "bfloat16", "fp16": "float16", "half": "float16", "fp32": "float32"}
 
 
 def unused_settings(launch: Launch) -> Iterator[Report]:
     backend, dtype = launch.backend, launch.spec.engine.dtype
-    if keys := given_keys(launch, *LANGUAGE_ENGINE):
+    unused = LANGUAGE_ENGINE + ["engine.quantization"] * (not traits_of(launch).quantizations)
+    if keys := given_keys(launch, *unused):
         yield dropped(launch, keys, f"{backend} has no such setting", "Leave it out.", unless_swept=ENGINE)
     if dtype not in (None, *WORKER_DTYPES):
         yield error(
