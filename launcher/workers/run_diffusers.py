@@ -23,7 +23,12 @@ def run(job: Job) -> None:
         split(pipeline, job, ranks)
     place(pipeline, job, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "cache_dit")
-    answer_requests(job, ranks, make_image)
+    if job.rehearse or not job.serve:  # A rehearsed server first compares its layout with one process.
+        answer_requests(job, ranks, make_image)
+    if job.serve:
+        from image_server.serve import serve
+
+        serve(pipeline, job, ranks, make_image)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import PurePath
 
+from launcher.backends.diffusers.server import as_server
 from launcher.backends.shared.torchrun import read_worker_command
 from launcher.backends.shared.workers import worker_backend
 from launcher.core.backend import PipelineTraits
@@ -17,7 +18,7 @@ def packages(spec: RunSpec) -> tuple[str, ...]:
     return ("diffusers", "torch", "transformers", *PLATFORMS[spec.platform.name].packages, *splitter)
 
 
-BACKEND = replace(
+BATCH = replace(
     worker_backend("diffusers", WORKER, packages),
     # cache-dit's plans divide every matrix of a block, as the default traits say.
     pipeline=PipelineTraits(
@@ -32,3 +33,4 @@ BACKEND = replace(
     read=lambda command, versions: read_worker_command(command),
     rule_modules=(__name__, "launcher.backends.shared.pipeline_rules"),
 )
+BACKEND = replace(BATCH, serving=as_server(BATCH))
