@@ -7,12 +7,13 @@ from pathlib import Path, PurePosixPath
 
 from launcher.core.call import cached_for_call
 from launcher.core.errors import UsageError
+from launcher.core.spec import Model
 from launcher.facts.fields import Config, items, section
 from launcher.facts.folders import WEIGHT_SUFFIXES, exists, read_config, unsharded
-from launcher.facts.weight_faults import HAS_WEIGHTS
+from launcher.facts.weight_faults import HAS_WEIGHTS, is_replaced
 
 
-def listed_bytes(listing: Config) -> int:
+def listed_bytes(listing: Config, model: Model | None = None) -> int:
     """The least that loading takes from a repository, by the hub's list of its files."""
     sizes = {
         str(file.get("path")): file["size"]
@@ -23,7 +24,7 @@ def listed_bytes(listing: Config) -> int:
     for name, size in sizes.items():
         path = PurePosixPath(name)
         wanted = HAS_WEIGHTS.fullmatch(str(path.parent)) if "model_index.json" in sizes else "/" not in name
-        if wanted and name.endswith(WEIGHT_SUFFIXES):
+        if wanted and name.endswith(WEIGHT_SUFFIXES) and not (model and is_replaced(str(path.parent), model)):
             folder = sets.setdefault(str(path.parent), {})
             folder[unsharded(path.name)] = folder.get(unsharded(path.name), 0) + size
     return sum(map(_one_set, sets.values()))

@@ -67,6 +67,16 @@ def tensor_shapes(path: Path) -> dict[str, tuple[int, ...]]:
         return {}
 
 
+def tensor_bytes(path: Path) -> dict[str, int]:
+    """Likewise, what each tensor takes in the file."""
+    try:
+        with path.open("rb") as file:
+            tensors = _tensors(file, int.from_bytes(file.read(8), "little"))
+        return {name: int(one.data_offsets[1] - one.data_offsets[0]) for name, one in tensors.items()}
+    except (OSError, AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError):
+        return {}
+
+
 def _damage(file: BinaryIO, suffix: str) -> str | None:
     size, start = os.fstat(file.fileno()).st_size, file.read(64)
     if not size:

@@ -14,6 +14,7 @@ NO_PATH = re.compile(r"(name|revision|prompt(_\d)?|root-path|endpoints|patterns?
 READS = re.compile(r"(path|file|template|model|tokenizer|plugin|modules|adapters|certs)$", re.I)
 WRITES = re.compile(r"(dir|directory|home|(cache|config)_root|(hub|scope|formers|datasets)_cache)$", re.I)
 NAMED_ADAPTERS = ("lora-modules", "prompt-adapters")  # NAME=PATH, or JSON
+PEFT_FILE = "adapter_model.safetensors"
 PROGRAM_PATHS = ("PATH", "LD_LIBRARY_PATH")
 SEARCH_PATHS = (*PROGRAM_PATHS, "PYTHONPATH")
 
@@ -21,7 +22,21 @@ SEARCH_PATHS = (*PROGRAM_PATHS, "PYTHONPATH")
 def named_paths(spec: RunSpec) -> Iterator[tuple[str, str]]:
     """The absolute ones, each after the name that holds it. Programs and libraries are left out."""
     stages = [stage.args for stage in spec.stages.values()]
-    yield from _within("path", [spec.model.path, spec.engine.args, stages, spec.deploy, spec.env])
+    yield from _within("path", [model_paths(spec), spec.engine.args, stages, spec.deploy, spec.env])
+
+
+def weight_files(spec: RunSpec) -> list[tuple[str, str]]:
+    """What is loaded on top of the model or in place of a part, each after its key."""
+    model = spec.model
+    given = [("model.transformer", model.transformer), ("model.transformer_2", model.transformer_2)]
+    return [(key, text) for key, text in (*given, *(("model.lora", one) for one in model.lora)) if text]
+
+
+def model_paths(spec: RunSpec) -> list[str]:
+    """All that the model is loaded from. PEFT keeps a LoRA's strength in a file beside it."""
+    paths = [spec.model.path or "", *(text for _, text in weight_files(spec))]
+    settings = [one.replace(PEFT_FILE, "adapter_config.json") for one in paths if one.endswith(PEFT_FILE)]
+    return list(filter(None, (*paths, *settings)))
 
 
 def _within(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from launcher.core.call import cached_for_call
 from launcher.core.errors import UsageError
+from launcher.core.spec import Model
 from launcher.facts.fields import Config, items, section
 from launcher.facts.folders import SHARD, WEIGHT_SUFFIXES, exists, is_folder, read_config, unsharded
 from launcher.facts.headers import Fault, file_fault
@@ -63,9 +64,19 @@ def model_fault(folder: Path, patterns: tuple[str, ...] = USUAL_FILES) -> Fault 
     return None if others or any(folder.glob("[!.]*/*.safetensors")) else _no_weights(folder)
 
 
-def components(index: Config) -> list[str]:
-    """Those that a pipeline's model_index.json names and that have weights."""
-    return [name for name in index if HAS_WEIGHTS.fullmatch(name) and all(items(index, name) or [None])]
+def components(index: Config, model: Model | None = None) -> list[str]:
+    """Those that a pipeline's model_index.json names and that have weights, but for what `model` replaces."""
+    named = [name for name in index if HAS_WEIGHTS.fullmatch(name) and all(items(index, name) or [None])]
+    return [name for name in named if not (model and is_replaced(name, model))]
+
+
+def is_replaced(component: str, model: Model) -> bool:
+    given = {
+        "transformer": model.transformer,
+        "unet": model.transformer,
+        "transformer_2": model.transformer_2,
+    }
+    return bool(given.get(component))
 
 
 @cached_for_call

@@ -104,7 +104,7 @@ def _fault(launch: Launch, folder: Path, mistral_first: bool = True) -> Fault | 
     except (UsageError, OSError):
         return None
     if index and not (launch.language and exists(folder / "config.json")):
-        return pipeline_fault(folder, tuple(components(index)), "variant" in launch.args)
+        return pipeline_fault(folder, tuple(components(index, launch.spec.model)), "variant" in launch.args)
     name = str(launch.args.get("load-format") or "auto").lower()
     patterns = FILES_OF_FORMAT.get(name, USUAL_FILES)
     if name == "auto" and mistral_first and launch.uses(PREFERS_MISTRAL_FILES):
@@ -172,8 +172,8 @@ def disk_space(launch: Launch) -> Iterator[Report]:
     if not launch.backend.uses_modelscope(launch.spec):
         env = hub.hub_environment(launch.spec, None if launch.pasted else launch.secrets)
         listing = hub.fetch_listing(path, revision, env)
-        total = least = 0 if isinstance(listing, str) else downloads.listed_bytes(listing)
-    if not total and cached.snapshot:
+        total = least = 0 if isinstance(listing, str) else downloads.listed_bytes(listing, launch.spec.model)
+    if not total and cached.snapshot and not launch.spec.model.transformer:
         total = downloads.indexed_bytes(cached.snapshot)
         least = total // 2
     free, held = downloads.free_bytes(cached.repository), downloads.held_bytes(cached.repository)

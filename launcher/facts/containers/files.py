@@ -15,7 +15,7 @@ from launcher.core.spec import RunSpec
 from launcher.facts.containers.disk import Disk, Want, disk_of
 from launcher.facts.containers.runtime import Runtime
 from launcher.facts.mounts import IMAGE_CACHES, Mount, is_under, mounts_of
-from launcher.facts.named_paths import WRITES, named_paths
+from launcher.facts.named_paths import WRITES, model_paths, named_paths
 
 CACHES = {"HF_HOME": "huggingface", "VLLM_CACHE_ROOT": "vllm"}
 MODELSCOPE_CACHE = {"MODELSCOPE_CACHE": "modelscope/hub"}
@@ -119,7 +119,7 @@ def _is_shared(need: Need, disk: Disk, spec: RunSpec, real: bool) -> bool:
     if disk.lacks(need.source):
         return need.want == "make" and not real
     is_file = (disk.kinds or {}).get(need.source) == "file" and not need.path.startswith("/dev/")
-    return is_file or need.path == spec.model.path or not IMAGES_OWN.fullmatch(need.path)
+    return is_file or need.path in model_paths(spec) or not IMAGES_OWN.fullmatch(need.path)
 
 
 def _is_there(mount: Mount, mounts: list[Mount]) -> bool:

@@ -10,7 +10,7 @@ from job_file import Job, Lora, WorkerError
 from safetensors import safe_open
 from safetensors.torch import load_file
 
-from weights.sources import explained, lora_file
+from weights.sources import PEFT_FILE, explained, lora_file
 
 DENOISERS = ("transformer", "unet", "transformer_2")
 LOW_NOISE = re.compile(r"low[-_ ]?noise", re.I)
@@ -89,7 +89,7 @@ def _peft_settings(path: Path, metadata: dict[str, str]) -> dict[str, Any] | Non
     """They hold alpha, without which the LoRA would have another strength."""
     if SETTINGS in metadata:
         return dict(json.loads(metadata[SETTINGS]))
-    if not (path.parent / "adapter_config.json").is_file():
+    if path.name != PEFT_FILE or not (path.parent / "adapter_config.json").is_file():
         return None
     from peft import LoraConfig
 
