@@ -87,6 +87,7 @@ class PipelineTraits:
     quantizations: tuple[str, ...] = ()  # those of `engine.quantization` that our worker applies
     # Our way: the ranks share the mapped files, FP8 stays FP8, and tp splits the text encoders too.
     maps_weights: bool = False
+    takes_weight_files: bool = False  # LoRAs, and a transformer in place of the pipeline's own
     takes_call_arguments: bool = False  # `engine.args` go to the pipeline's call
     runs_any_pipeline: bool = False  # it picks the pipeline by the model's files
 

@@ -26,6 +26,7 @@ BATCH = replace(
         offloads=("encoder", "model", "group", "sequential"),
         quantizations=("fp8", "int8", "nf4"),
         maps_weights=True,
+        takes_weight_files=True,
     ),
     deep=f"{__name__}.deep",
     extra="diffusers",
