@@ -29,15 +29,20 @@ PACKAGES = (
 OPTIONAL = (
     "accelerate",
     "bitsandbytes",
+    "fastapi",
     "fastsafetensors",
+    "gguf",
     "instanttensor",
     "lmcache",
     "modelscope",
     "mooncake",
     "nixl",
+    "peft",
+    "python_multipart",
     "ray",
     "runai_model_streamer",
     "tensorizer",
+    "uvicorn",
     "vllm_router",
 )
 

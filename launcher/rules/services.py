@@ -1,10 +1,11 @@
-"""A server's name and restarts."""
+"""A server's name, restarts and queue."""
 
 from collections.abc import Iterator
 
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.rules.base import Topic
+from launcher.rules.unused import ENGINE, dropped, given_keys, is_typed
 
 rule = Topic(topic="servers", kind="own", whole=True)
 
@@ -54,3 +55,17 @@ def restarts_unused(launch: Launch) -> Iterator[Report]:
         message = f"serve.restarts has no effect: the workload is {spec.workload}, which ends by itself"
         typed = "serve.restarts" in (launch.typed or ())
         yield warning(message, "Leave it out, or use workload=serve.", none) if typed else note(message)
+
+
+@rule("queue-unused")
+def queue_unused(launch: Launch) -> Iterator[Report]:
+    """serve.queue bounds the queue of our own image server. A value that a config file holds gets a note."""
+    backend = launch.backend
+    if (backend.server and backend.has_worker) or not given_keys(launch, "serve.queue"):
+        return
+    why = f"{backend} keeps its own queue" if backend.server else "a batch job takes no requests"
+    if is_typed(launch, "serve.queue"):
+        fix = "Leave it out. It is for backend=diffusers with workload=serve."
+        yield dropped(launch, ["serve.queue"], why, fix, unless_swept=ENGINE)
+    else:
+        yield note(f"serve.queue would have no effect: {why}")

@@ -22,7 +22,7 @@ rule = Topic(topic="servers", kind="own")
 def open_address(launch: Launch) -> Iterator[Report]:
     """Anyone who can reach an address other than loopback can use the model, unless it has a key.
 
-    A key covers only /v1, /v2, /inference and /cohere. A pasted command gets a note, since this is
+    vLLM's key covers only /v1, /v2, /inference and /cohere. A pasted command gets a note, since this is
     vLLM's own default.
     """
     if not launch.spec.is_local and not launch.pasted:

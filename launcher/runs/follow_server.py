@@ -8,6 +8,7 @@ from launcher.core.errors import RunError
 from launcher.core.plan import Plan
 from launcher.runs.batch import Finish
 from launcher.runs.rehearsal.conduct import Rehearsal
+from launcher.runs.rehearsal.pictures import PictureRehearsal
 from launcher.runs.run import Run
 from launcher.runs.serving.canary import Proof, judges_answers, prove_ready
 from launcher.runs.serving.client import Client, RequestFailed
@@ -77,7 +78,8 @@ def _work(runs: list[Run], server: ReadyServer, finish: Finish, fail: Fail) -> N
 
 def _rehearse(runs: list[Run], server: ReadyServer, finish: Finish, fail: Fail) -> None:
     """No run has succeeded before the last comparison, and that needs the server's devices."""
-    rehearsal, worked = Rehearsal(server.client, server.watch, server.probe), list[Run]()
+    kind = PictureRehearsal if server.watch.launch.backend.has_worker else Rehearsal
+    rehearsal, worked = kind(server.client, server.watch, server.probe), list[Run]()
     for run in runs:
         run.metrics["rehearsal"] = rehearsal.report
     rehearsal.push()

@@ -12,7 +12,17 @@ from launcher.core.errors import RunError
 from launcher.core.launch import Launch
 from launcher.core.spec import Image, RunSpec
 from launcher.recipes.pictures import omni_request
-from launcher.runs.serving.client import Answer, Client, Content, Refused, RequestFailed, TimedOut
+from launcher.runs.serving.client import (
+    GENERATIONS,
+    Answer,
+    Busy,
+    Client,
+    Content,
+    Refused,
+    RequestFailed,
+    TimedOut,
+)
+from launcher.runs.serving.pictures import PICTURE, answered_probe
 from launcher.runs.serving.probes import (
     CHAT,
     COMPLETION,
@@ -41,6 +51,8 @@ class Proof:
 
 
 def prove_ready(client: Client, launch: Launch) -> Proof:
+    if launch.backend.has_worker:
+        return _prove_own(client, launch)
     before = client.work_so_far()
     try:
         return _Trial(client, launch).proof()
@@ -52,6 +64,15 @@ def prove_ready(client: Client, launch: Launch) -> Proof:
         probe = {"text": COMPLETION, "speech": STAGED_CHAT}.get(launch.recipe.output)
         state = "busy" if busy else "asleep or paused"
         return Proof(f"it is {state}, so no answer was checked", probe, answered=False)
+
+
+def _prove_own(client: Client, launch: Launch) -> Proof:
+    try:
+        return Proof("it made a picture", answered_probe(client))
+    except Busy:
+        if not launch.spec.stays_up:
+            raise
+        return Proof("it is busy, so no answer was checked", PICTURE, answered=False)
 
 
 def has_real_weights(launch: Launch) -> bool:
@@ -102,9 +123,7 @@ class _Trial:
         if not self._attempt(partial(self.client.picture, small, "a grey square")):
             return None
         example = omni_request(self.spec, "a red fox")
-        return Proof(
-            "it made a small picture", Probe("a picture", "/v1/images/generations", example, cheap=False)
-        )
+        return Proof("it made a small picture", Probe("a picture", GENERATIONS, example, cheap=False))
 
     def _text(self, staged: bool) -> Proof | None:
         """One right answer is enough, since a small or unusual model may miss the others."""

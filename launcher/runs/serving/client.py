@@ -42,6 +42,10 @@ class NoChatTemplate(Refused):
     pass
 
 
+class Busy(Refused):
+    """Its queue is full."""
+
+
 class TimedOut(RequestFailed):
     pass
 
@@ -125,7 +129,8 @@ class Client:
             return reply
         broken = response.is_server_error and response.status_code not in (501, 503)
         untemplated = "chat template" in response.text.lower()
-        kind = NoChatTemplate if untemplated else RequestFailed if broken else Refused
+        refused = Busy if response.status_code == 429 else Refused
+        kind = NoChatTemplate if untemplated else RequestFailed if broken else refused
         raise kind(f"{route} answered {response.status_code}: {scrub_log(response.text)[:500]}")
 
     def complete(self, prompt: str, timeout: float | None = None, **sampling: Any) -> Answer:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from launcher.runs.serving.client import Client
+from launcher.runs.serving.client import EDITS, Client
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -43,9 +43,11 @@ class Probe:
     upload: Upload | None = None
     cheap: bool = True  # enough to repeat for as long as the server is up
 
+    def files(self) -> dict[str, tuple[str, bytes]] | None:
+        return {self.upload.field: (self.upload.name, self.upload.content())} if self.upload else None
+
     def send(self, client: Client, timeout: float | None = None) -> None:
-        files = self.upload and {self.upload.field: (self.upload.name, self.upload.content())}
-        client.post(self.route, self.body | self.limits, timeout, files)
+        client.post(self.route, self.body | self.limits, timeout, self.files())
 
 
 COMPLETION = Probe("a completion", "/v1/completions", {"prompt": "Hello"}, {"max_tokens": 1})
@@ -68,7 +70,7 @@ WITHOUT_TEXT = (
 SPEECH = Probe("a speech", "/v1/audio/speech", {"input": "Hello"}, cheap=False)
 PICTURE_EDIT = Probe(
     "a picture edit",
-    "/v1/images/edits",
+    EDITS,
     {"prompt": "make it red"},
     {"size": "256x256", "num_inference_steps": 2},
     Upload("image", "picture.png", _grey_square),

@@ -1,9 +1,10 @@
-"""`workload=bench`: the engine's own `vllm bench serve`, against a server that is ready."""
+"""`workload=bench`: `vllm bench serve`, or for pictures our own load, against a server that is ready."""
 
 import json
 import os
 import re
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from launcher.core.plan import Process
 from launcher.core.secrets import revealed
 from launcher.runs.run import Run
 from launcher.runs.serving.client import Client
+from launcher.runs.serving.pictures import picture, while_healthy
 from launcher.runs.watch import Watch, touched_at
 from launcher.runs.workloads.base import ReadyServer
 from launcher.schedulers import LOG_FILE
@@ -32,10 +34,13 @@ METRIC_OF_FIELD = {
 
 def bench(run: Run, server: ReadyServer) -> None:
     """Each load on one server gets another seed, since its prefix cache still holds the earlier prompts."""
-    client, watch, _, position = server
+    client, watch, probe, position = server
     watch.enter("measuring")
-    if run.launch.recipe.output == "image":
-        watch.during(partial(_load_with_pictures, run, client))
+    if run.launch.backend.has_worker and probe:
+        load = partial(_load_with_pictures, run, lambda prompt: picture(client, probe, prompt=prompt))
+        watch.during(partial(while_healthy, client, load))
+    elif run.launch.recipe.output == "image":
+        watch.during(partial(_load_with_pictures, run, partial(client.picture, run.spec)))
     else:
         _load_with_text(run, client, watch, run.spec.text.seed + position)
     if failed := run.metrics["failed_requests"]:
@@ -80,14 +85,14 @@ def _wait(job: LocalJob, folder: Path, watch: Watch) -> int:
     return status
 
 
-def _load_with_pictures(run: Run, client: Client) -> None:
+def _load_with_pictures(run: Run, ask: Callable[[str], bytes]) -> None:
     """`vllm bench serve` counts tokens, so a model that makes pictures gets its load from us."""
     spec = run.spec
 
     def timed(index: int) -> float | None:
         began = time.monotonic()
         try:
-            client.picture(spec, spec.prompts[index % len(spec.prompts)])
+            ask(spec.prompts[index % len(spec.prompts)])
         except RunError:
             return None
         return time.monotonic() - began
@@ -96,7 +101,7 @@ def _load_with_pictures(run: Run, client: Client) -> None:
     with ThreadPoolExecutor(spec.bench.concurrency) as pool:
         seconds = [one for one in pool.map(timed, range(spec.bench.requests)) if one is not None]
     run.metrics |= {
-        "images_per_minute": 60 * len(seconds) / (time.monotonic() - began),
-        "seconds_per_image": median(seconds) if seconds else None,
+        "images_per_minute": 60 * len(seconds) * spec.image.count / (time.monotonic() - began),
+        "seconds_per_image": median(seconds) / spec.image.count if seconds else None,
         "failed_requests": spec.bench.requests - len(seconds),
     }
