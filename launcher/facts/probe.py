@@ -28,9 +28,11 @@ PACKAGES = (
 # Also looked for as modules, since their distributions go by several names or are built from source.
 OPTIONAL = (
     "accelerate",
+    "av",
     "bitsandbytes",
     "fastapi",
     "fastsafetensors",
+    "ftfy",
     "gguf",
     "instanttensor",
     "lmcache",
@@ -41,7 +43,9 @@ OPTIONAL = (
     "python_multipart",
     "ray",
     "runai_model_streamer",
+    "sdnq",
     "tensorizer",
+    "torchao",
     "uvicorn",
     "vllm_router",
 )

@@ -8,6 +8,7 @@ from ranks import join, leave
 from speed.speedups import speed_up
 from splits.layout import check_layout, split
 from weights.loading import load_pipeline, place
+from weights.sharding import shard
 
 
 def run(job: Job) -> None:
@@ -20,6 +21,7 @@ def run(job: Job) -> None:
     ranks.gather(None)  # Splitting talks over new groups, which wait less long for a slow loader.
     make_image = speed_up(pipeline, job)  # First, as step caching replaces `forward`.
     if job.parallel.processes > job.parallel.dp:
+        shard(pipeline, job, ranks)
         split(pipeline, job, ranks)
     place(pipeline, job, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "cache_dit")
