@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import Counter
 from functools import lru_cache
 from math import prod
 from pathlib import Path
@@ -81,29 +82,47 @@ def is_quantized(folder: Path) -> bool:
 
 @cached_for_call
 def loaded_gib(folder: Path) -> float:
-    """What a component takes once it is cast to 16 bits. Variants of one file count once."""
+    """What a component takes once it is cast to 16 bits."""
+    return sum(map(_loaded_bytes, _one_variant(folder))) / 2**30
+
+
+@cached_for_call
+def fp8_gib(folder: Path) -> float:
+    """What a component stores as plain FP8, which a cast would double."""
+    files = [] if is_quantized(folder) else _one_variant(folder)
+    return sum((_floats_by_width(path) or {}).get(1, 0) for path in files) / 2**30
+
+
+def _one_variant(folder: Path) -> list[Path]:
     files = weight_files(folder)
-    first = unsharded(files[0].name) if files else None
-    return sum(_loaded_bytes(path) for path in files if unsharded(path.name) == first) / 2**30
+    return [path for path in files if unsharded(path.name) == unsharded(files[0].name)]
 
 
 def _loaded_bytes(path: Path) -> float:
     """Loading casts every float, and so widens FP8, unless a quantiser keeps it as it is."""
-    size, widens = path.stat().st_size, not is_quantized(path.parent)
+    size, widens, floats = path.stat().st_size, not is_quantized(path.parent), _floats_by_width(path)
+    if floats is not None:
+        return size + sum((2 - width) * count for width, count in floats.items() if widens or width > 2)
+    # Without a header, all may be 32-bit, unless the name or the config says otherwise.
+    stored = word(optional_config(path.parent / "config.json"), "dtype", "torch_dtype")
+    return size if not widens or re.search(r"(fp|bf|float)16", f"{path.name} {stored}") else size / 2
+
+
+@cached_for_call
+def _floats_by_width(path: Path) -> Counter[int] | None:
+    """How many numbers a safetensors file has of 1, 2, 4 and 8 bytes. None for another file."""
+    floats: Counter[int] = Counter()
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         try:
-            header = parse_config(file.read(min(length, size, MAX_JSON_BYTES // 8)), path)
-            floats = [
-                (int(kind[1]) / 8, prod(map(int, tensor["shape"])))
-                for name, tensor in header.items()
-                if name != "__metadata__" and (kind := FLOAT.match(tensor["dtype"]))
-            ]
-            return size + sum((2 - width) * count for width, count in floats if widens or width > 2)
+            header = parse_config(file.read(min(length, path.stat().st_size, MAX_JSON_BYTES // 8)), path)
+            for name, tensor in header.items():
+                if name != "__metadata__" and (kind := FLOAT.match(tensor["dtype"])):
+                    floats[int(kind[1]) // 8] += prod(map(int, tensor["shape"]))
+            float(floats.total())  # overflows for a shape that no file has
         except (UsageError, AttributeError, KeyError, TypeError, ValueError, OverflowError):
-            # Without a header, all may be 32-bit, unless the name or the config says otherwise.
-            stored = word(optional_config(path.parent / "config.json"), "dtype", "torch_dtype")
-            return size if re.search(r"(fp|bf|float)16", f"{path.name} {stored}") else size / 2
+            return None
+    return floats
 
 
 def unsharded(name: str) -> str:

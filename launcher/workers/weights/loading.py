@@ -1,48 +1,87 @@
 """Load a job's pipeline, and put it on its device."""
 
-import re
-from pathlib import Path
 from typing import Any
 
 import torch
 from job_file import Job, WorkerError
 from pipelines import pipeline_class
 
-VARIANT = re.compile(r"\.(\w+)(-\d+-of-\d+)?\.safetensors$")
+from weights import lora, lora_check, single_file
+from weights.files import needed_variant, pipeline_folder
+from weights.layers import can_cast, keep_reported_dtype, stored_layers, widen
+from weights.mapped import load_mapped
+from weights.offload import HOST, denoisers, distribute, models, waits_on_host
+from weights.prompt_memory import remember_prompts
+from weights.quantisation import chosen_layers, quantise
+
+# Their makers and diffusers' examples load the VAE in float32: 16 bits spoil the video.
+FLOAT32_VAE = ("Allegro", "ChronoEdit", "Helios", "LucyEdit", "SkyReelsV2", "Wan")
+LARGE_COMPONENTS = ("transformer", "unet", "text_encoder")
 
 
-def load_pipeline(job: Job) -> Any:
-    """The job's stock pipeline on the CPU: the checkpoint, or its miniature in a rehearsal."""
-    dtype = getattr(torch, job.dtype)
+def load_pipeline(job: Job, mapped: bool = True) -> Any:
+    """The job's pipeline on the host: the checkpoint, or its miniature in a rehearsal.
+
+    With `mapped`, large weights stay in their files until `place`. Without, every layer is diffusers' own.
+    """
+    lora_check.check(job)
     if job.rehearse:
         import miniatures
 
-        pipeline = miniatures.build(job.family, job.heads, dtype, job.parallel.pipefusion)
+        pipeline = miniatures.for_job(job)
     else:
         try:
-            options = {"torch_dtype": dtype, "variant": needed_variant(Path(job.model))}
-            pipeline = pipeline_class(job).from_pretrained(job.model, **options)
-        except (OSError, ValueError) as error:
+            pipeline = _from_files(job, mapped)
+        except (OSError, ValueError, ImportError) as error:
             reason = " ".join(str(error).split())
             raise WorkerError(f"cannot load {job.model}: {type(error).__name__}: {reason}") from error
+    lora.attach(pipeline, job)
+    if job.vae_tiling:
+        _tile(pipeline)
     pipeline.set_progress_bar_config(disable=True)
     return pipeline
 
 
-def needed_variant(folder: Path) -> str | None:
-    """Such as fp16, where a component was saved or downloaded only under such a name."""
-    for part in sorted(folder.glob("*/")):
-        found = [VARIANT.search(path.name) for path in sorted(part.glob("*.safetensors"))]
-        if found and all(found):
-            return next(one[1] for one in found if one)
-    return None
+def _from_files(job: Job, mapped: bool) -> Any:
+    kind, dtype = pipeline_class(job), getattr(torch, job.dtype)
+    parts = single_file.components(job)
+    folder = pipeline_folder(job.model, parts)
+    index = kind.load_config(folder)
+    variant = needed_variant([path for path in folder.glob("*/*") if path.parent.name in index], parts)
+    large = [name for name in kind._get_signature_keys(kind)[0] if name.startswith(LARGE_COMPONENTS)]
+    for name in large if mapped else ():
+        library, class_name = index.get(name) or (None, None)
+        model = (
+            library and name not in parts and load_mapped(folder / name, library, class_name, dtype, variant)
+        )
+        if isinstance(model, torch.nn.Module):
+            parts[name] = model
+    wide_vae = kind.__name__.startswith(FLOAT32_VAE)
+    dtypes = {"default": dtype, "vae": torch.float32} if wide_vae else dtype
+    return kind.from_pretrained(str(folder), torch_dtype=dtypes, variant=variant, **parts)
+
+
+def _tile(pipeline: Any) -> None:
+    try:
+        pipeline.vae.enable_tiling()
+    except (AttributeError, NotImplementedError) as error:
+        name = type(pipeline).__name__
+        raise WorkerError(f"{name} has no VAE that can work in tiles: leave engine.vae_tiling out") from error
 
 
 def place(pipeline: Any, job: Job, device: torch.device) -> None:
-    offload = job.offload
-    if offload == "model":
-        pipeline.enable_model_cpu_offload(device=device)
-    elif offload == "sequential" and device.type != "cpu":  # From a CPU to itself, accelerate fails.
-        pipeline.enable_sequential_cpu_offload(device=device)
-    else:
-        pipeline.to(device)
+    """Quantise what tp has not, and move to the device whatever is not offloaded."""
+    home = HOST if waits_on_host(job) else device
+    for model in denoisers(pipeline).values():
+        if job.quantization and not hasattr(model, "cuts"):
+            dtype = model.dtype
+            for layer in chosen_layers(model, job.quantization).values():
+                quantise(layer, job.quantization, device, home)
+            keep_reported_dtype(model, dtype)
+    for model in models(pipeline).values():
+        for layer in stored_layers(model):
+            if not can_cast(layer, device):
+                widen(layer, device if job.offload == "none" else HOST)
+    distribute(pipeline, job, device)
+    if job.offload != "none":
+        remember_prompts(pipeline)

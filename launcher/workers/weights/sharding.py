@@ -1,0 +1,83 @@
+"""Give each tp rank its share of the weights, one layer at a time, so that none holds a whole model."""
+
+from typing import Any
+
+import torch
+from job_file import Job, WorkerError
+from ranks import Ranks
+from torch import nn
+
+from weights.layers import Stored, can_cast, frozen, keep_reported_dtype, store
+from weights.lora_merge import make_plain
+from weights.offload import HOST, denoisers, encoders, waits_on_host
+from weights.quantisation import chosen_layers, quantise
+
+
+def shard(pipeline: Any, job: Job, ranks: Ranks) -> None:
+    if job.parallel.tp == 1:
+        return
+    from splits.layout import mesh_of
+    from splits.tensor import can_split_encoder
+
+    if job.quantization == "nf4" or (job.quantization and job.loras):
+        raise WorkerError("tp cannot split nf4 weights, or quantised ones with a LoRA: use Ulysses or ring")
+    mesh = mesh_of(job, ranks)["tp"]
+    for model in denoisers(pipeline).values():
+        if _is_packed(model):
+            raise WorkerError("tp cannot split a checkpoint's quantised weights: use Ulysses or ring")
+        _shard(model, mesh, job.quantization, ranks.device, HOST if waits_on_host(job) else ranks.device)
+    if job.offload == "none":  # An offloaded encoder stays in its files, which the ranks share.
+        for model in encoders(pipeline).values():
+            if not _is_packed(model) and can_split_encoder(model, job.parallel.tp):
+                _shard(model, mesh, None, ranks.device, ranks.device)
+
+
+def _is_packed(model: Any) -> bool:
+    return getattr(model, "hf_quantizer", None) is not None
+
+
+@torch.no_grad()
+def _shard(model: Any, mesh: Any, method: str | None, device: torch.device, home: torch.device) -> None:
+    """The plan is applied to empty layers, which are then filled."""
+    from splits.tensor import split_weights
+
+    dtype, chosen = model.dtype, chosen_layers(model, method)
+    wholes = {name: layer for name, layer in model.named_modules() if _is_linear(name, layer)}
+    for name, layer in wholes.items():
+        sides = layer.in_features, layer.out_features
+        model.set_submodule(name, nn.Linear(*sides, layer.bias is not None, "meta", dtype))
+    cuts = split_weights(model, mesh)
+    for name in list(wholes):
+        layer, share = wholes.pop(name), model.get_submodule(name)
+        if method and chosen.pop(name, None) is not None:
+            quantise(layer, method, device, device)  # while it is whole, as one process would
+        weight, bias, wanted = _tensors(layer, device)
+        scale = getattr(layer, "weight_scale", None)
+        if cut := cuts.get(f"{name}.weight"):
+            scale = None if scale is None else cut(scale.expand_as(weight))[:, :1].contiguous()
+            weight = cut(weight)
+        if weight.element_size() == 1:
+            store(share, weight.to(home), wanted, None if scale is None else scale.to(home))
+        else:
+            share.weight = frozen(weight.to(home))
+        if share.bias is not None:
+            share.bias = frozen(cuts.get(f"{name}.bias", torch.clone)(bias).to(home))
+    for layer in chosen.values():
+        quantise(layer, str(method), device, home)
+    keep_reported_dtype(model, dtype)
+
+
+def _is_linear(name: str, layer: Any) -> bool:
+    """Or a LoRA's wrapper of one, but nothing inside a wrapper."""
+    base = layer.get_base_layer() if hasattr(layer, "get_base_layer") else layer
+    return isinstance(base, nn.Linear) and ".base_layer" not in name and ".lora_" not in name
+
+
+def _tensors(layer: Any, device: torch.device) -> tuple[Any, Any, torch.dtype]:
+    """The whole weight and bias, still narrow where that is possible, and the format to compute in."""
+    if isinstance(layer, Stored) and layer.is_narrow and can_cast(layer, device):
+        return layer.stored, layer.bias, layer.compute_dtype
+    holder: Any = nn.ModuleList([layer])
+    make_plain(holder)
+    weight = holder[0].weight
+    return weight, holder[0].bias, weight.dtype
