@@ -11,9 +11,9 @@ from launcher.rules.versions import RELEASES, clash, installing
 rule = Topic(topic=RELEASES, kind="own", backends=("diffusers",))
 
 
-@rule("diffusers-unsupported", source="launcher/workers/splits/diffusers_internals.py")
+@rule("diffusers-unsupported", source="launcher/workers/splits/")
 def diffusers_unsupported(launch: Launch) -> Iterator[Report]:
-    """The worker builds on private parts of diffusers' context parallelism, which change by release."""
+    """The worker builds on the insides of diffusers' transformers and attention, which change by release."""
     found, supported = launch.versions.stated("diffusers"), max(releases("diffusers"))
     if found and line(found) != line(supported):
         yield clash(launch, ("diffusers",))(

@@ -1,0 +1,3 @@
+tp: 1
+cfg: 2
+ulysses: 2
