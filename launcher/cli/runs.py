@@ -16,8 +16,8 @@ from launcher.config.overrides import as_typed
 from launcher.core.errors import UsageError
 from launcher.runs.records import RUN_RECORD, SWEEP_RECORD, read_run, read_sweep
 from launcher.runs.run import Record
+from launcher.runs.sweep.distances import add_distances
 from launcher.runs.sweep.folder import read_points
-from launcher.runs.sweep.results import add_distances
 
 
 def command(

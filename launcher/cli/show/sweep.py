@@ -40,6 +40,8 @@ def show_table(console: Console, entries: list[Record]) -> None:
     )
     console.print(f"\n{head}", style="bold")
     console.file.write(f"{body}\n\n")
+    for note in results.notes:
+        console.print(note)
     tally = Counter(entry["status"] for entry in entries)
     console.print(
         f"{counted(len(entries), 'run')}: {', '.join(f'{n:,} {status}' for status, n in tally.items())}"

@@ -10,9 +10,10 @@ from launcher.runs.observer import Observer
 from launcher.runs.records import new_folder, owning
 from launcher.runs.run import Record, Run, SweepResult
 from launcher.runs.signals import StopRequest
+from launcher.runs.sweep.distances import add_distances
 from launcher.runs.sweep.folder import point_folder, write_sweep
 from launcher.runs.sweep.report import write_reports
-from launcher.runs.sweep.results import add_distances, tabulate
+from launcher.runs.sweep.results import tabulate
 from launcher.runs.sweep.schedule import run_points
 
 

@@ -1,8 +1,6 @@
 """A sweep's entries as one ranked table with only the keys that vary."""
 
-import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from launcher.runs.metrics import HEADINGS, cause_of, cut_answers
@@ -13,6 +11,7 @@ RANKED_BY = {"tokens_per_second": True, "seconds_per_image": False, "seconds_per
 THROUGHPUT = "images_per_minute"
 # bfloat16 sums in another order move a picture by a few levels; a wrong split moves it by tens.
 SUSPECT_DISTANCE = 8.0
+EXACT_POINT = "exact point with the same request"
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,10 @@ class Row:
         refusals = [f["code"] for f in entry["findings"] if f["severity"] == "error"]
         warnings = [f["code"] for f in entry["findings"] if f["severity"] == "warning"]
         parts = [cause_of(entry), ", ".join(dict.fromkeys(refusals or warnings))]
+        if lossy := metrics.get("lossy"):
+            parts.append(f"lossy: {', '.join(lossy)}")
+        if metrics.get("has_exact") is False:
+            parts.append("no exact point to compare with")
         if (metrics.get("distance") or 0) > SUSPECT_DISTANCE:
             parts.append(f"its picture differs from point {metrics['compared_with']}'s")
         parts += [f"cut short: {numbers}" for numbers in cut_answers(entry).values()]
@@ -45,6 +48,19 @@ class Results:
     @property
     def header(self) -> list[str]:
         return ["point", *self.keys, "status", *(HEADINGS[name] for name in self.measures), "remark"]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader needs to know about the lossy points."""
+        measured = [row.entry["metrics"] for row in self.rows]
+        notes = [f"Speed-up and distance are against the {EXACT_POINT}."] * ("speed_up" in self.measures)
+        if lacking := [metrics for metrics in measured if metrics.get("has_exact") is False]:
+            keys = " and ".join(dict.fromkeys(key for metrics in lacking for key in metrics["lossy"]))
+            notes.append(
+                f"The sweep has no {EXACT_POINT}, so what {keys} did to the picture is not measured. "
+                "Add a value that turns that off. Until then, such points are compared only with their like."
+            )
+        return notes
 
     def cells(self, row: Row) -> list[Any]:
         measured = [row.entry["metrics"].get(name) for name in self.measures]
@@ -69,42 +85,3 @@ def tabulate(entries: list[Record]) -> Results:
         return int(suspect), -value if RANKED_BY.get(ranked_by or "", True) else value
 
     return Results(keys, measures, ranked_by, sorted(rows, key=rank))
-
-
-def pictures_of(entry: Record) -> list[Path]:
-    return [path for path in map(Path, entry["outputs"]) if path.suffix == ".png" and path.is_file()]
-
-
-def request_key(entry: Record, index: int) -> str:
-    """Pictures with the same key should look the same, whatever the layout."""
-    spec = entry["spec"]
-    return json.dumps(
-        [
-            spec["model"]["path"],
-            spec["rehearse"],
-            spec["prompts"][index],
-            spec["negative_prompt"],
-            spec["image"],
-        ]
-    )
-
-
-def add_distances(entries: list[Record]) -> None:
-    """The mean difference in levels of 255 from the first point's picture for the same request."""
-    from PIL import Image, ImageChops, ImageStat
-
-    first: dict[str, tuple[int, Path]] = {}
-    for point, entry in enumerate(entries):
-        distances = []
-        for path in pictures_of(entry) if entry["status"] == "succeeded" else ():
-            reference, other = first.setdefault(request_key(entry, int(path.stem)), (point, path))
-            try:
-                with Image.open(path) as ours, Image.open(other) as theirs:
-                    difference = ImageChops.difference(ours.convert("RGB"), theirs.convert("RGB"))
-                    level = sum(ImageStat.Stat(difference).mean) / 3 if ours.size == theirs.size else 255.0
-            except OSError:  # not a picture at all
-                level = 255.0
-            distances.append((level, -reference))
-        if distances:
-            level, reference = max(distances)
-            entry["metrics"] |= {"distance": round(level, 3), "compared_with": -reference}
