@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 BENCH_RESULT_FILE = "result.json"
 Args = dict[str, Any]  # an engine's flags, by long name
+# A run's spec, its output folder, and the ranges of its items to leave out.
+BatchRequest = tuple[RunSpec, str, Sequence[tuple[int, int]]]
 Term = Callable[["Launch"], object]
 
 
@@ -124,8 +126,8 @@ class Backend:
     extra: str | None = None  # the extra of this package that installs it, where the two can share a venv
     image: Callable[[Launch], str | None] = lambda launch: None  # its makers' container image
     uses_modelscope: Callable[[RunSpec], bool] = lambda spec: False
-    # For a batch job: the plan with several runs' requests, each with its output folder, and a warm-up flag.
-    with_requests: Callable[[Plan, Sequence[tuple[RunSpec, str]], bool], Plan] | None = None
+    # For a batch job: the plan with several runs' requests, and whether to warm up.
+    with_requests: Callable[[Plan, Sequence[BatchRequest], bool], Plan] | None = None
 
     # Pasted commands. Planning what `read` gives loses no flag.
     recognises: Callable[[Command], bool] = lambda command: False

@@ -7,10 +7,10 @@ from typing import Any
 
 from launcher.core.errors import UsageError
 from launcher.facts.media import media_type
-from launcher.runs.serving.client import Refused
+from launcher.runs.serving.client import Content, Refused
 
 
-def with_media(prompt: str, media: Sequence[str]) -> str | list[dict[str, Any]]:
+def with_media(prompt: str, media: Sequence[str]) -> Content:
     return [*map(_part, media), {"type": "text", "text": prompt}] if media else prompt
 
 

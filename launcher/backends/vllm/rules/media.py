@@ -10,17 +10,18 @@ from launcher.core.errors import UsageError
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
 from launcher.facts.media import KINDS, MOST_FILES, media_kind
+from launcher.facts.rows import row_specs
 from launcher.rules.base import Topic
 
 rule = Topic(topic="input media", kind="own", backends=("vllm", "vllm-omni"))
 
 
 def _most_in_a_request(launch: Launch) -> Counter[str]:
-    kinds = Counter[str]()
-    for path in launch.spec.media[:MOST_FILES]:
-        with suppress(UsageError):  # media-unreadable tells of it
-            kinds[media_kind(path)] += 1
-    return kinds
+    most = Counter[str]()
+    for spec in row_specs(launch.spec):
+        with suppress(UsageError):  # another rule tells of it
+            most |= Counter(map(media_kind, spec.media[:MOST_FILES]))
+    return most
 
 
 @rule("media-unsupported", source="vllm config/multimodal.py, multimodal/processing/context.py")
@@ -31,7 +32,7 @@ def media_unsupported(launch: Launch) -> Iterator[Report]:
     --limit-mm-per-prompt allows.
     """
     shape, path = launch.language, launch.spec.model.path
-    if launch.recipe.output == "image" or launch.spec.workload != "generate":
+    if launch.recipe.output == "image" or not (launch.spec.media or launch.spec.prompt_file):
         return
     for kind, count in _most_in_a_request(launch).items():
         name, limit = KINDS[kind], media_limit(launch, kind)
