@@ -10,6 +10,8 @@ from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.tables import pod_scripts, table
 from launcher.facts.mounts import mounts_of
+from launcher.facts.named_paths import model_paths
+from launcher.facts.rows import rows_text
 from launcher.rules.base import Topic
 
 NAMES = "https://kubernetes.io/docs/concepts/overview/working-with-objects/names/"
@@ -116,9 +118,11 @@ def kubernetes_size(launch: Launch) -> Iterator[Report]:
     )
     size = sum(len(text.encode()) for text in pod_scripts(workers).values()) + _bytes(files)
     size += spec.platform.nodes * (_bytes(commands) + COMMAND_BYTES)
+    size += len(rows_text(spec).encode()) if workers else 0
     if size > CONFIG_MAP_BYTES:
         yield error(
-            f"the prompts and settings need a ConfigMap of {size / 2**20:.2f} MiB, and the limit is 1 MiB",
+            f"the prompts and settings need a ConfigMap of at least {size / 2**20:.2f} MiB, "
+            "and the limit is 1 MiB",
             "Split the prompts over several launches, or put long text in a file on kubernetes.claim.",
         )
 
@@ -134,13 +138,13 @@ def kubernetes_storage(launch: Launch) -> Iterator[Report]:
     spec = launch.spec
     if launch.pasted:
         return
-    path, claim = spec.model.path or "", spec.kubernetes.claim
-    mounts = mounts_of(spec)
-    is_mounted = (claim and path.startswith("/data/")) or any(mount.covers(path) for mount in mounts)
-    if path.startswith("/") and not is_mounted:
-        yield warning(
-            f"the pod will not find {path}, unless it is in the image",
-            "Put the weights on kubernetes.claim, and give their path under /data, or add container.mounts.",
-        )
+    claim, mounts = spec.kubernetes.claim, mounts_of(spec)
+    for path in model_paths(spec):
+        is_mounted = (claim and path.startswith("/data/")) or any(mount.covers(path) for mount in mounts)
+        if path.startswith("/") and not is_mounted:
+            yield warning(
+                f"the pod will not find {path}, unless it is in the image",
+                "Put it on kubernetes.claim, and give its path under /data, or add container.mounts.",
+            )
     if not claim and spec.workload == "generate" and not (spec.rehearse or spec.kubernetes.apply):
         yield warning("the outputs go with the pod when it ends", "Set kubernetes.claim to keep them.")

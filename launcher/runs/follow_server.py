@@ -6,7 +6,6 @@ from functools import partial
 
 from launcher.core.errors import RunError
 from launcher.core.plan import Plan
-from launcher.runs.batch import Finish
 from launcher.runs.rehearsal.conduct import Rehearsal
 from launcher.runs.rehearsal.pictures import PictureRehearsal
 from launcher.runs.run import Run
@@ -22,6 +21,7 @@ from launcher.runs.workloads import workload_of
 from launcher.runs.workloads.base import ReadyServer
 from launcher.runs.workloads.generate import PromptsFailed
 
+Finish = Callable[[Run], None]
 Fail = Callable[[Run, RunError], None]
 TUNNEL_SECONDS = 1.0
 

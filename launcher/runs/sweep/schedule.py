@@ -31,7 +31,7 @@ def engine_groups(runs: list[Run]) -> list[list[Run]]:
         engine = structs.replace(
             spec, prompts=(), negative_prompt=None, image=Image(), text=Text(), bench=Bench(), workload=None
         )
-        backend = run.launch.backend
+        engine, backend = structs.replace(engine, prompt_file=None, media=()), run.launch.backend
         if backend.server and backend.has_worker:  # it starts with the settings of its requests
             engine = structs.replace(spec, prompts=(), bench=Bench())
         takes_more = backend.server or (backend.with_requests and not spec.in_pod)
