@@ -1,4 +1,4 @@
-"""`launch rerun`: repeat a run from its record, or finish a sweep."""
+"""`launch rerun`: finish a batch or a sweep, or repeat a run from its record."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,11 +14,13 @@ from launcher.cli.show.progress import Terminal
 def command(
     folder: Annotated[Path, typer.Argument(help="A run folder or a sweep folder.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would run; start nothing.")] = False,
-    output: Annotated[Path | None, typer.Option(metavar="DIR", help="Where a repeated run goes.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Repeat all of it, in a folder here.")
+    ] = None,
     detach: Detach = False,
     as_json: Json = False,
 ) -> None:
-    """Repeat a run in a new folder, or do what is left of a sweep in its own."""
+    """Do what is left of a batch or a sweep in its own folder, or repeat a run in a new one."""
     with Terminal() as terminal:
         result = api.rerun(
             folder, dry_run=dry_run, output=output, stop=terminal.stop, observer=terminal, detach=detach

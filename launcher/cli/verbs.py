@@ -18,7 +18,7 @@ VERBS = {
     "logs": "print a run's log, or follow it",
     "stop": "stop a run",
     "runs": "list past runs, or show one",
-    "rerun": "repeat a run, or finish a sweep",
+    "rerun": "finish a batch or a sweep, or repeat a run",
 }
 MODULE_OF_VERB = {"import": "import_", "list": "list_"}
 

@@ -19,6 +19,7 @@ from launcher.runs.run import Run
 
 SOME_HEAD = "ADDRESS_OF_NODE_0"
 PROMPT_FILE, MOST_PROMPTS_INLINE = "prompts.txt", 8
+FROM_OPTIONS = ("prompts=", "prompt_file=", "media=", "negative_prompt=")
 
 
 def is_started_by_hand(run: Run) -> bool:
@@ -30,7 +31,9 @@ def node_commands(run: Run, policy: Policy, output: Path) -> str:
     """Built from the run, since what was typed may be a sweep or a rerun."""
     assert run.plan is not None and run.folder is not None
     spec = run.judgement.case.spec
-    words = [*_overrides(run.judgement.case), *_prompts(spec.prompts, run.folder)]
+    words = [*_overrides(run.judgement.case), *_prompts(spec, run.folder)]
+    words += [f"--prompt-file={anchored(spec).prompt_file}"] * bool(spec.prompt_file)
+    words += [f"--media={path}" for path in anchored(spec).media]
     words += [f"--negative-prompt={spec.negative_prompt}"] * (spec.negative_prompt is not None)
     words += ["--rehearse"] * spec.rehearse + ["--strict"] * policy.strict
     words += [f"--ignore={code}" for code in policy.ignore]
@@ -46,10 +49,8 @@ def node_commands(run: Run, policy: Policy, output: Path) -> str:
 
 def _overrides(case: Case) -> list[str]:
     """The user's own, where they give this spec without the user's config folders and variables."""
-    bare = replace(case.spec, prompts=(), negative_prompt=None)
-    own = [
-        word for word in case.overrides if not word.lstrip("+").startswith(("prompts=", "negative_prompt="))
-    ]
+    bare = replace(case.spec, prompts=(), prompt_file=None, media=(), negative_prompt=None)
+    own = [word for word in case.overrides if not word.lstrip("+").startswith(FROM_OPTIONS)]
     with suppress(UsageError, ValueError):
         (point,) = expand(own)
         again = case_for(point, {"rehearse": True} if bare.rehearse else {}).spec
@@ -64,9 +65,10 @@ def _settled_alike(typed: RunSpec, recorded: RunSpec) -> bool:
     return replace(anchored(typed), backend=typed.backend or recorded.backend) == anchored(recorded)
 
 
-def _prompts(prompts: tuple[str, ...], folder: Path) -> list[str]:
+def _prompts(spec: RunSpec, folder: Path) -> list[str]:
+    prompts = spec.prompts
     one_a_line = all(prompt.strip().splitlines() == [prompt] for prompt in prompts)
-    if len(prompts) <= MOST_PROMPTS_INLINE or not one_a_line:
+    if len(prompts) <= MOST_PROMPTS_INLINE or spec.prompt_file or not one_a_line:
         return [word for prompt in prompts for word in ("--prompt", prompt)]
     write_atomically(folder / PROMPT_FILE, "\n".join(prompts) + "\n")
     return ["--prompt-file", str(folder / PROMPT_FILE)]

@@ -13,6 +13,7 @@ from launcher.core.errors import RunError
 from launcher.core.plan import Plan
 from launcher.core.secrets import scrub
 from launcher.judge import Policy
+from launcher.runs.batches.index import has_index, tally, tidy
 from launcher.runs.by_hand import is_started_by_hand
 from launcher.runs.observer import Observer
 from launcher.runs.records import record_of, write_run
@@ -141,6 +142,11 @@ class Recorder:
                 self._finish(run)
 
     def _finish(self, run: Run) -> None:
+        if run.folder and has_index(run.folder):
+            with suppress(OSError):  # the next try does it, once the disk has room
+                tidy(run.folder)
+            made = tally(run.folder, run.spec.image.count)
+            run.outputs, run.metrics["output_count"] = made.listed, made.files
         if self.watch:
             self.watch.enter(self.watch.phase, self.watch.stage)
             run.metrics["phase_seconds"] = dict(self.watch.phase_seconds)

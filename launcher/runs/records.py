@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -24,6 +25,7 @@ from launcher.core.launch import Mode
 from launcher.core.secrets import HIDDEN, KEY_VARIABLE
 from launcher.facts.services import LOCK_FILE, is_owned
 from launcher.judge import Judgement, Policy
+from launcher.runs.batches.index import first_outputs, has_index, missing_outputs
 from launcher.runs.run import Choices, Entry, Record, Run
 from launcher.schedulers import LOG_FILE
 from launcher.schedulers import SWEEP_RECORD as SWEEP_RECORD
@@ -165,6 +167,8 @@ def read_run(folder: Path) -> Record:
         str(here),
         [str(here / "outputs" / Path(one).name) for one in record["outputs"]],
     )
+    if record["status"] == "running" and has_index(here):
+        record["outputs"] = first_outputs(here)
     record.setdefault("url", None)
     record.setdefault("servers", [])
     if record["status"] == "running" and not (is_owned(here) or is_owned(here.parent)):
@@ -179,7 +183,8 @@ def mark_interrupted(folder: Path) -> None:
     with suppress(OSError, UsageError):
         record = _read(folder / RUN_RECORD, _Run)
         if record["status"] == "running":
-            write_json(folder / RUN_RECORD, record | {"status": "interrupted"})
+            outputs = first_outputs(folder) or record["outputs"]
+            write_json(folder / RUN_RECORD, record | {"status": "interrupted", "outputs": outputs})
 
 
 def as_queued(record: Record, folder: Path) -> Record:
@@ -189,7 +194,8 @@ def as_queued(record: Record, folder: Path) -> Record:
     state = scheduler_named(handle.scheduler).state(handle, engine_folder) if handle else "unknown"
     if state == "unknown":
         return record
-    pictures = list(map(str, sorted((folder / "outputs").glob("[0-9]*.png"))))
+    unindexed = (folder / "outputs").glob("[0-9]*.png")
+    pictures = first_outputs(folder) if has_index(folder) else sorted(map(str, unindexed))
     return record | {
         "status": state,
         "outputs": pictures,
@@ -203,6 +209,8 @@ def lost_outputs(record: Record) -> list[str]:
     spec, paths = record["spec"], list(map(Path, record["outputs"]))
     may_be_blank = {".txt"} if spec.get("rehearse") else set()
     lost = [p.name for p in paths if not (p.is_file() and (p.stat().st_size or p.suffix in may_be_blank))]
+    if record["dir"] and has_index(folder := Path(record["dir"])):
+        return lost or list(islice(missing_outputs(folder), 1))
     if spec.get("slurm", {}).get("detach"):  # its outputs are listed from the folder
         lost += sorted({f"{n:04d}" for n in range(len(spec["prompts"]))} - {path.stem for path in paths})
     return lost

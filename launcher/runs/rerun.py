@@ -1,14 +1,21 @@
-"""Repeat a run from its record, or do what is left of a sweep."""
+"""Do what is left of a batch or a sweep, or repeat a run from its record."""
 
-from contextlib import suppress
+import time
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from launcher.core.errors import UsageError
+from msgspec import structs
+
+from launcher.core.errors import RunError, UsageError
 from launcher.core.launch import Mode
 from launcher.core.secrets import scrub
 from launcher.facts.deep.worker import keeping_workers
+from launcher.facts.rows import ROWS_FILE
 from launcher.judge import judge
-from launcher.judge.case import Policy
+from launcher.judge.case import Case, Policy
+from launcher.runs.batches.index import has_index, tally
+from launcher.runs.batches.inputs import is_all_made, item_count
 from launcher.runs.observer import Observer
 from launcher.runs.records import (
     RUN_RECORD,
@@ -22,11 +29,15 @@ from launcher.runs.records import (
     read_sweep,
 )
 from launcher.runs.run import Record, Run, SweepResult, planned, planned_sweep
-from launcher.runs.runner import start_run
+from launcher.runs.runner import run_in_its_folder, start_run
 from launcher.runs.services.detach import require_detachable, start_services
 from launcher.runs.signals import StopRequest
 from launcher.runs.sweep.conduct import conduct
-from launcher.runs.sweep.folder import case_of, read_points
+from launcher.runs.sweep.folder import case_of, point_folder, read_points
+from launcher.schedulers import INDEX_FILE
+from launcher.schedulers.dispatch import handle_in, scheduler_named
+
+LAST_SECONDS = 30  # beyond timeouts.stop, for the engine of a killed launcher to end
 
 
 def repeat(
@@ -41,8 +52,12 @@ def repeat(
             f"the {job} of {folder} is still queued or running. Let it end, or `launch stop` it."
         )
     policy = policy_of(record["policy"], mode)
-    run = planned(judge(case_of(record), policy))
+    run = planned(judge(_with_own_rows(case_of(record), folder), policy))
     _say_differences(record, run, observer)
+    resumes = run.status != "refused" and not output and _is_unfinished(record, replace(run, folder=folder))
+    if resumes:
+        done = tally(folder, run.spec.image.count).items
+        observer.say(f"{done:,} of {item_count(run.spec):,} are done. The rest go into the same folder.")
     if detach:
         require_detachable(run)
     if mode != "run" or run.status == "refused":
@@ -50,7 +65,41 @@ def repeat(
     if detach:
         start_services([run], policy, output or parent_of(folder), stop, observer)
         return run
-    return start_run(run, policy, output or parent_of(folder), stop, observer)
+    if not resumes:
+        return start_run(run, policy, output or parent_of(folder), stop, observer)
+    in_sweep = (folder.parent / SWEEP_RECORD).is_file()
+    with owning(folder.parent) if in_sweep else nullcontext(), owning(folder):
+        _take_over(folder, run)
+        run.folder = folder
+        return run_in_its_folder(run, policy, stop, observer)
+
+
+def _with_own_rows(case: Case, folder: Path) -> Case:
+    """The user's file may have changed or gone."""
+    if not (case.spec.prompt_file and (folder / ROWS_FILE).is_file()):
+        return case
+    return replace(case, spec=structs.replace(case.spec, prompt_file=str(folder / ROWS_FILE)))
+
+
+def _is_unfinished(record: Record, run: Run) -> bool:
+    """Only a batch has an index. A Job may have ended well with no launcher there to fetch its outputs."""
+    assert run.folder is not None
+    if run.spec.rehearse or run.spec.workload != "generate" or not has_index(run.folder):
+        return False
+    unfetched = run.spec.in_pod and "in_queue" in record and not is_all_made(run)
+    return record["status"] not in ("succeeded", "planned") or unfetched
+
+
+def _take_over(folder: Path, run: Run) -> None:
+    """A killed launcher's engine writes on for a moment, and its drafts remain."""
+    handle, deadline = handle_in(folder), time.monotonic() + run.spec.timeouts.stop + LAST_SECONDS
+    with suppress(RunError):
+        while handle and scheduler_named(handle.scheduler).state(handle, folder) == "running":
+            if time.monotonic() > deadline:
+                raise UsageError(f"the engine of {folder} is still running. `launch stop` ends it.")
+            time.sleep(0.2)
+    for draft in folder.glob(".*.tmp"):
+        draft.unlink()
 
 
 def finish(folder: Path, mode: Mode, stop: StopRequest, observer: Observer) -> SweepResult:
@@ -59,20 +108,24 @@ def finish(folder: Path, mode: Mode, stop: StopRequest, observer: Observer) -> S
     with owning(folder):
         records = zip(read_points(folder, sweep), sweep["points"], strict=True)
         with keeping_workers():
-            points = [_what_is_left(n, *both, policy, observer) for n, both in enumerate(records)]
+            points = [_what_is_left(folder, n, *both, policy, observer) for n, both in enumerate(records)]
         left = [point for point in points if isinstance(point, Run)]
         done = [point for point in points if not isinstance(point, Run) and point["status"] == "succeeded"]
         observer.say(f"{len(done)} of {len(points):,} point{'s' * (len(points) != 1)} are done")
         if done and left and "environment" in done[0]:
             with suppress(UsageError):
-                _say_differences(done[0], planned(judge(case_of(done[0]), policy)), observer)
+                first = _with_own_rows(case_of(done[0]), Path(str(done[0]["dir"])))
+                _say_differences(done[0], planned(judge(first, policy)), observer)
         if mode != "run":
             return planned_sweep(left, policy)
+        for number, point in enumerate(points):
+            if isinstance(point, Run):
+                _take_over(point_folder(folder, number), point)
         return conduct(folder, points, policy, sweep["overrides"], stop, observer)
 
 
 def _what_is_left(
-    number: int, record: Record, listed: Record, policy: Policy, observer: Observer
+    sweep: Path, number: int, record: Record, listed: Record, policy: Policy, observer: Observer
 ) -> Run | Record:
     """A new Run if the point must be redone; its record if it is done, queued or no longer valid."""
     if record.get("in_queue"):
@@ -84,8 +137,10 @@ def _what_is_left(
         observer.say(f"point {number} is not done: its output {lost[0]} is missing or empty")
     elif record.get("damaged"):
         observer.say(f"point {number} is not done: {record['error']}")
+        if policy.mode == "run":  # its timings are lost too, so all of it is made again
+            (point_folder(sweep, number) / INDEX_FILE).unlink(missing_ok=True)
     try:
-        return planned(judge(case_of(listed), policy))
+        return planned(judge(_with_own_rows(case_of(listed), point_folder(sweep, number)), policy))
     except UsageError as problem:
         return record | {"status": "failed", "error": scrub(str(problem))}
 

@@ -15,6 +15,7 @@ from launcher.core.memory import Memory
 from launcher.core.plan import Plan, Server, base_url, node_marker
 from launcher.core.spec import RunSpec
 from launcher.judge.case import Judgement, Policy
+from launcher.runs.batches.failures import Failures
 from launcher.runs.nets import Nets, nets_of
 from launcher.schedulers.dispatch import plan_launch
 
@@ -113,6 +114,7 @@ class Run:
     servers: list[dict[str, str]] = field(default_factory=list)  # each engine's role and url
     name: str | None = None  # for `launch logs` and `launch stop`, once it has started
     crashes: list[Crash] = field(default_factory=list)  # of a server with serve.restarts
+    failures: Failures = field(default_factory=Failures)  # of a worker's rows
     source: str | None = None  # of a pasted command: its script and line
     estimate: Estimate | None = None  # these two for a ranked layout
     reason: str | None = None

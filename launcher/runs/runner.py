@@ -5,7 +5,8 @@ import shlex
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -16,17 +17,19 @@ from launcher.core.launch import Launch
 from launcher.core.plan import Plan
 from launcher.judge import Policy
 from launcher.judge.placing import with_port
-from launcher.runs.batch import Batch
+from launcher.runs.batches.follow import Batch, RowCrashed, settled_items
+from launcher.runs.batches.index import Ranges
+from launcher.runs.batches.inputs import is_all_made, is_batch, prepare_batch
 from launcher.runs.by_hand import is_started_by_hand, node_commands
 from launcher.runs.claims import claimed
 from launcher.runs.observer import Observer
 from launcher.runs.recorder import Recorder
-from launcher.runs.records import new_folder, owning, parent_of
+from launcher.runs.records import new_folder, owning, parent_of, write_run
 from launcher.runs.run import Refusal, Run
 from launcher.runs.services.restarts import Restarts
 from launcher.runs.signals import Interrupted, StopRequest
 from launcher.runs.watch import TICK_SECONDS, Watch, in_background
-from launcher.schedulers import LOG_FILE
+from launcher.schedulers import INDEX_FILE, LOG_FILE
 from launcher.schedulers.dispatch import plan_launch, revive, submit
 from launcher.schedulers.interface import Handle, Job
 from launcher.schedulers.process.grace import drain_seconds
@@ -57,12 +60,19 @@ class Runner:
     def __post_init__(self) -> None:
         self.recorder, self.restarts = Recorder(self.runs, self.policy, self.observer), Restarts(self.runs[0])
         self.handle: Handle | None = None
+        self.settled: list[Ranges] = [
+            [] for _ in self.runs
+        ]  # for each run, the items that a worker need not make
         self.kept: Job | None = None  # between a replica's crash and its restart, the others serve on
 
     def execute(self) -> list[Run]:
-        """Gives the runs that never had their turn because an earlier one broke the engine."""
+        """Gives the runs that are left for another engine, as when a run or a row broke this one."""
         recorder, asked = self.recorder, self.runs[0].judgement.case.spec
         try:
+            if all_made := list(filter(is_all_made, self.runs)):
+                for run in all_made:
+                    recorder.succeed(run)
+                return recorder.unfinished
             recorder.enlist(self.stop)
             with claimed(self.launch, self.folder, asked=asked, ignore=self.policy.ignore) as launch:
                 self._place(launch)
@@ -73,6 +83,10 @@ class Runner:
                         self._stop(self.kept)
         except Left:
             return []
+        except RowCrashed as crash:
+            self.observer.warn(f"{crash}. It is started again, for the other rows.")
+            for run in recorder.unfinished:
+                run.plan = plan_launch(run.launch)
         except Refusal as refusal:
             recorder.refuse(refusal)
         except Interrupted:
@@ -143,7 +157,7 @@ class Runner:
                     self._ready(self.runs[0])
                 follow_server(self.runs, watch, self._ready, recorder.succeed, recorder.fail)
             else:
-                Batch(self.runs, watch, recorder.succeed).follow()
+                Batch(self.runs, self.settled, watch, recorder.succeed, recorder.fail).follow()
         except Interrupted:
             if launch.spec.in_pod and recorder.has_served and self.stop.is_by_the_system:
                 job.leave()
@@ -174,9 +188,13 @@ class Runner:
         first = self.runs[0]
         plan = first.plan
         assert plan is not None
+        for run in filter(lambda run: is_batch(run.spec), self.runs):
+            prepare_batch(run)
         if with_requests := first.launch.backend.with_requests:
+            self.settled = list(map(settled_items, self.runs))
             requests = [
-                (run.spec, os.path.relpath(f"{run.folder}/outputs", self.folder)) for run in self.runs
+                (run.spec, os.path.relpath(f"{run.folder}/outputs", self.folder), settled)
+                for run, settled in zip(self.runs, self.settled, strict=True)
             ]
             plan = with_requests(plan, requests, self.warm_up)
         self.recorder.starting(plan)
@@ -226,7 +244,18 @@ def _diagnosed(log: Path) -> list["LogFinding"]:
 
 def start_run(run: Run, policy: Policy, output: Path, stop: StopRequest, observer: Observer) -> Run:
     run.folder = new_folder(output, run.spec.model.name)
+    with owning(run.folder):
+        return run_in_its_folder(run, policy, stop, observer)
+
+
+def run_in_its_folder(run: Run, policy: Policy, stop: StopRequest, observer: Observer) -> Run:
+    assert run.folder is not None
+    if is_batch(run.spec):  # from here on, `rerun` can finish it
+        with suppress(OSError):  # the Runner reports a full disk
+            (run.folder / INDEX_FILE).touch()
+            write_run(replace(run, status="running"), policy)
     observer.run_started(run)
-    with owning(run.folder), stop.for_one_run() as own_stop:
-        Runner([run], policy, own_stop, observer, run.spec.model.name).execute()
+    with stop.for_one_run() as own_stop:
+        while Runner([run], policy, own_stop, observer, run.spec.model.name).execute():
+            pass
     return run

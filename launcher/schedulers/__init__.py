@@ -4,4 +4,5 @@ Import nothing here: every engine waits for its guardian, which loads this packa
 """
 
 LOG_FILE = "log.txt"
+INDEX_FILE = "index.jsonl"  # of the outputs
 SWEEP_RECORD = "sweep.json"

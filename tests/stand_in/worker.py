@@ -1,5 +1,6 @@
 """Speaks the diffusion worker's protocol without torch. FAULT and FAULT_SEED script what goes wrong."""
 
+import io
 import json
 import os
 import signal
@@ -9,6 +10,11 @@ import time
 from pathlib import Path
 
 from PIL import Image
+
+sys.path.insert(0, str(Path(next(word for word in sys.argv[1:] if word.endswith(".py"))).parent))
+from batch.rows import items
+from batch.saving import Made, save
+from job_file import Request
 
 job = json.loads(Path("job.json").read_text())
 fault = os.environ.get("FAULT", "")
@@ -48,11 +54,33 @@ for number, request in enumerate(job["requests"]):
     Path(request["output"]).mkdir(parents=True, exist_ok=True)
     wrong = fault == "wrong-ring" and job["parallel"]["ring"] > 1
     follows = any(word.startswith("--node-rank=") and word != "--node-rank=0" for word in sys.argv)
-    for index in range(0 if follows else len(request["prompts"])):
-        path = f"{request['output']}/{index:04d}.png"
-        if fault != "no-file":
-            Image.new("RGB", (16, 16), (request["seed"], 200 * wrong, index)).save(path)
+    for item in () if follows else items(Request(**request)):
+        row, png = item.row, io.BytesIO()
+        where = {"request": number, "prompt": item.prompt_number, "item": item.number}
+        if fault == "rows":
+            journal(f"item {item.number}")
+        if fault == "rows" and row.prompt in ("fails", "crashes") and not Path("mended").exists():
+            say(
+                "row_failed",
+                **where,
+                label=item.label,
+                reason=f"it {row.prompt}",
+                fatal=row.prompt == "crashes",
+            )
+            if row.prompt == "crashes":
+                sys.exit(1)
+            continue
+        time.sleep(float(os.environ.get("SECONDS_AN_ITEM", 0)))
+        picture = Image.open(row.media[0]) if row.media else None
+        (picture or Image.new("RGB", (16, 16), (row.seed, 200 * wrong, item.prompt_number))).save(png, "PNG")
         seconds = 1 / job["parallel"]["ulysses"] / job["parallel"]["ring"] ** 2
-        say("output", request=number, prompt=index, path=path, seconds=seconds, seconds_per_step=0.1)
+        measures = {
+            "replica": item.number % job["parallel"]["dp"],
+            "seconds": seconds,
+            "seconds_per_step": 0.1,
+        }
+        settings = {name: value for name, value in vars(row).items() if value is not None and name != "media"}
+        files = [b"" if fault == "no-file" else png.getvalue()] * (row.frames or 1)
+        save(number, Request(**request), Made(item, "png", files, settings, measures))
     say("done", request=number, peak_memory_gib=1.5)
 journal(f"end {os.environ.get('CUDA_VISIBLE_DEVICES')} {time.time()}")

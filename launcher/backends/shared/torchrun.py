@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from math import ceil
+from pathlib import PurePath
 from typing import TypedDict
 
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from launcher.core.launch import Launch
 from launcher.core.plan import ADDRESS, Plan, Process, Role
 from launcher.core.spec import Image, RunSpec
 from launcher.core.tables import WORKERS
+from launcher.facts.rows import ROWS_FILE, rows_text
+from launcher.facts.rows.media import place_for_worker
 from launcher.recipes.pictures import negative_prompt
 
 JOB_FILE = "job.json"
@@ -41,6 +44,8 @@ MINIATURE_HEADS = 24
 class Request(TypedDict):
     output: str
     prompts: Sequence[str]
+    rows: str | None
+    done: Sequence[tuple[int, int]]
     negative_prompt: str | None
     height: int | None
     width: int | None
@@ -75,16 +80,19 @@ class Job(TypedDict):
     rehearse: bool
     heads: int | None
     warmup: bool
+    followed: bool
     serve: dict[str, object] | None
     args: Args
     requests: list[Request]
 
 
-def request_of(spec: RunSpec, output: str = "outputs") -> Request:
-    image = spec.image
+def request_of(spec: RunSpec, output: str = "outputs", done: Sequence[tuple[int, int]] = ()) -> Request:
+    image, folder = spec.image, PurePath(output).parent
     return {
         "output": output,
         "prompts": spec.prompts,
+        "rows": spec.prompt_file and str(folder / ROWS_FILE),
+        "done": done,
         "negative_prompt": negative_prompt(spec),
         "height": image.height,
         "width": image.width,
@@ -92,7 +100,7 @@ def request_of(spec: RunSpec, output: str = "outputs") -> Request:
         "seed": image.seed,
         "guidance": image.guidance,
         "frames": image.frames,
-        "media": spec.media,
+        "media": [str(folder / place_for_worker(spec, path)) for path in spec.media],
         "count": image.count,
         "format": image.format,
         "fps": image.fps,
@@ -121,6 +129,7 @@ def job_of(launch: Launch) -> Job:
         "rehearse": spec.rehearse,
         "heads": launch.diffusion.heads if launch.diffusion else MINIATURE_HEADS,
         "warmup": False,
+        "followed": spec.is_followed,
         "serve": None,
         "args": {name.replace("-", "_"): value for name, value in launch.args.items()},
         "requests": [request_of(spec)],
@@ -142,6 +151,7 @@ def config_of(job: Job) -> Config:
         "engine": _stated(job, ENGINE_KEYS),
         "rehearse": job["rehearse"],
         "prompts": request["prompts"],
+        "prompt_file": request.get("rows"),
         "negative_prompt": request["negative_prompt"],
         "media": request.get("media", ()),
         "image": _stated(request, Image.__struct_fields__),
@@ -174,7 +184,10 @@ def worker_plan(launch: Launch, script: str) -> Plan:
         Process(node, (*start, *rendezvous(launch, node), str(WORKERS / script), JOB_FILE), env)
         for node in range(launch.spec.platform.nodes)
     )
-    return Plan((Role("worker", processes, place_ranks(launch)),), {JOB_FILE: job_text(job_of(launch))})
+    files = {JOB_FILE: job_text(job_of(launch))}
+    if launch.spec.in_pod and launch.spec.prompt_file:  # anywhere else, they come from the run folder
+        files[ROWS_FILE] = rows_text(launch.spec)
+    return Plan((Role("worker", processes, place_ranks(launch)),), files)
 
 
 def read_worker_command(command: Command) -> Reading:
@@ -184,6 +197,8 @@ def read_worker_command(command: Command) -> Reading:
         config = config_of(json.loads(command.files.get(name) or read_text(command.folder / name)))
     except (ValueError, LookupError, TypeError) as problem:
         raise UsageError(f"{name} is not a worker's job file: {problem}") from None
+    if rows := config["prompt_file"]:  # a run writes it, so a dry run's script has none
+        config["prompt_file"] = str(command.folder / rows) if (command.folder / rows).is_file() else None
     line = " ".join(command.argv)
     processes, nodes = (
         int(found[1]) if (found := re.search(rf"--{flag}[= ](\d{{1,4}})\b", line)) else 1
@@ -196,7 +211,9 @@ def read_worker_command(command: Command) -> Reading:
     return Reading(config, PastedCommand("torchrun", script=script, processes=processes, nodes=nodes))
 
 
-def with_requests(plan: Plan, requests: Sequence[tuple[RunSpec, str]], warm_up: bool) -> Plan:
+def with_requests(
+    plan: Plan, requests: Sequence[tuple[RunSpec, str, Sequence[tuple[int, int]]]], warm_up: bool
+) -> Plan:
     job = json.loads(plan.files[JOB_FILE]) | {
         "warmup": warm_up,
         "requests": [request_of(*one) for one in requests],

@@ -40,6 +40,9 @@ def show_outcome(console: Console, entry: Record) -> None:
         if output.suffix == ".txt" and output.is_file():
             console.print(f"\n{printable(output.read_text('utf-8', errors='replace').strip())}\n")
         console.print(f"output: {output}{'' if output.is_file() else ' (missing)'}")
+    made = entry["metrics"].get("output_count", len(entry["outputs"]))
+    if made > MOST_OUTPUTS_SHOWN:
+        console.print(f"... and {made - MOST_OUTPUTS_SHOWN:,} more in {entry['dir']}/outputs")
     for why, numbers in cut_answers(entry).items():
         console.print(f"cut short, because {why}: {numbers}", style="bold yellow")
     for crash in entry.get("crashes", [])[-MOST_CRASHES_SHOWN:]:
@@ -48,6 +51,8 @@ def show_outcome(console: Console, entry: Record) -> None:
         ]
         console.print(printable(f"crash {crash['number']} at {crash['time']}: {cause} ({crash['log']})"))
     console.print(f"run folder: {entry['dir']}")
+    if made and entry["status"] in ("failed", "interrupted") and not entry["spec"].get("rehearse"):
+        console.print(f"To make the rest: launch rerun {shlex.quote(str(entry['dir']))}")
 
 
 def show_commands(console: Console, run: Run) -> None:

@@ -11,6 +11,7 @@ from launcher.cli.show.findings import VERDICT_STYLE, findings_view
 from launcher.cli.show.nets import nets_view
 from launcher.core.plan import Plan, Process
 from launcher.core.secrets import HIDDEN
+from launcher.facts.rows import ROWS_FILE, survey_of
 from launcher.judge import Judgement
 from launcher.runs.run import Run
 
@@ -58,6 +59,9 @@ def show_dry_run(console: Console, run: Run) -> None:
         console.print()
         console.print(engines_view(run.plan) if launch.roles else ranks_view(run.plan))
         console.print("\n# To run it by hand, in an empty folder:", style="dim")
+        if launch.backend.has_worker and launch.spec.prompt_file and ROWS_FILE not in run.plan.files:
+            rows = counted(survey_of(launch.spec).count, "row")
+            console.print(f"# It also needs {ROWS_FILE}, to which a run copies the {rows}.", style="dim")
         console.file.write(script_of(run.plan) + "\n")  # past Rich, which would expand tabs
 
 

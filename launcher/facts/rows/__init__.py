@@ -10,7 +10,7 @@ from launcher.core.spec import RunSpec
 from launcher.facts.mounts import mounts_of
 from launcher.facts.rows.cells import Row
 from launcher.facts.rows.files import read_rows
-from launcher.facts.rows.survey import Survey, survey
+from launcher.facts.rows.survey import Survey, surveyed
 
 ROWS_FILE = "rows.jsonl"  # a run folder's copy
 IMAGE_COLUMNS = ("height", "width", "steps", "guidance", "frames", "seed")
@@ -28,7 +28,7 @@ def pod_folders(spec: RunSpec) -> tuple[str, ...] | None:
 def survey_of(spec: RunSpec) -> Survey:
     if not spec.prompt_file:
         return Survey()
-    return survey(Path(spec.prompt_file).absolute(), len(spec.prompts), pod_folders(spec))
+    return surveyed(Path(spec.prompt_file).absolute(), len(spec.prompts), pod_folders(spec))
 
 
 def prompt_count(spec: RunSpec) -> int:
@@ -49,6 +49,16 @@ def json_lines(rows: Iterator[tuple[int | None, Row]]) -> Iterator[bytes]:
         if number:
             yield b"\n" * (number - last - 1) + msgspec.json.encode(row) + b"\n"
             last = number
+
+
+def rows_text(spec: RunSpec, most_bytes: int = 2**20) -> str:
+    """For a ConfigMap. It stops once it is too long for one."""
+    text = bytearray()
+    for line in json_lines(rows_of(spec)):
+        text += line
+        if len(text) > most_bytes:
+            break
+    return text.decode()
 
 
 def with_row(spec: RunSpec, row: Row) -> RunSpec:

@@ -51,7 +51,7 @@ def suffix_of(row: Row) -> str | None:
 
 
 @cached_for_call
-def survey(path: Path, typed: int, pod_folders: tuple[str, ...] | None) -> Survey:
+def surveyed(path: Path, typed: int, pod_folders: tuple[str, ...] | None) -> Survey:
     """`typed` prompts come before the rows. With `pod_folders`, the media are in a pod, within those."""
     found, ignored, has_names = Survey(), set[str](), False
     kind_of = lru_cache(4096)(media_kind) if pod_folders is None else partial(seen_by_pod, pod_folders)

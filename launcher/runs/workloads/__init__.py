@@ -1,4 +1,4 @@
-"""The workloads. A batch job knows only `generate`, which its worker does by itself: see runs/batch.py."""
+"""The workloads. A batch job knows only `generate`, which its worker does by itself: see runs/batches/."""
 
 from launcher.runs.run import Run
 from launcher.runs.workloads import bench, generate, serve

@@ -1,6 +1,7 @@
 """What a link needs to run a process on an ssh host or in a container."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from launcher.core.plan import Process
 from launcher.core.secrets import HIDDEN, USUAL_KEYS
 from launcher.core.site import FOLDER, NAME, Site
 from launcher.core.tables import WORKERS, worker_files
+from launcher.facts.rows import ROWS_FILE
+from launcher.facts.rows.media import INPUTS
 from launcher.schedulers import SWEEP_RECORD
 from launcher.schedulers.process.link import BOOT, Call
 
@@ -41,11 +44,19 @@ def call_for(
             "patience": MISSED_BEATS if site.ssh else MISSED_BEATS_HERE,
             "folder": None if site.ssh else str(folder),
             "files": sent,
+            "carried": _carried(folder, files) if site.ssh else [],
             "wanted": list(wanted),
             "owned": list(site.owned),
             "since": None,
         },
     }
+
+
+def _carried(folder: Path, files: Mapping[str, str]) -> list[str]:
+    """The rows and media that a worker's job names: this run's, and those of a sweep's other points."""
+    others = {point for text in files.values() for point in re.findall(r'"(\.\./\d+/)outputs"', text)}
+    names = (run + name for run in ("", *sorted(others)) for name in (ROWS_FILE, INPUTS))
+    return [name for name in names if (folder / name).exists()] if files else []
 
 
 def _filled(site: Site, folder: Path, name: str) -> Site:

@@ -16,9 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn, TypedDict
 
-from launcher.schedulers import LOG_FILE
+from launcher.schedulers import INDEX_FILE, LOG_FILE
 from launcher.schedulers.process import guardian
-from launcher.schedulers.process.relay import LABEL_VARIABLE, find_event, whole_lines
+from launcher.schedulers.process.relay import LABEL_VARIABLE, Event, find_event, whole_lines
 from launcher.schedulers.process.tree import adopt_orphans, end_descendants
 
 FRAME = "@far "  # starts each line that we send. A login script may print others
@@ -39,6 +39,7 @@ class Order(TypedDict):
     )
     folder: str | None  # the run folder, where that is mounted. Otherwise files travel over the link
     files: dict[str, str]  # by their paths from the run folder
+    carried: list[str]  # files and folders of the run folder, which follow the order in pieces
     wanted: list[str]  # files to send back at the end, beside the outputs that the worker announces
     owned: list[str]
     since: float | None  # when an earlier try began, by this machine's clock
@@ -57,11 +58,29 @@ def send_file(name: str) -> None:
         send("file", name)
 
 
+def send_output(event: Event) -> None:
+    """Then it is deleted, since a long batch would fill the temporary folder."""
+    with suppress(OSError, KeyError):
+        send_file(str(path := Path(event["path"])))
+        start, size = event["entry"]
+        with (path.parent.parent / INDEX_FILE).open("rb") as index:
+            index.seek(start)
+            send("entry", index.read(size).decode())
+        path.unlink()
+
+
+def receive_carried(folder: Path) -> None:
+    while piece := json.loads(sys.stdin.buffer.readline() or "null"):
+        (path := Path(os.path.normpath(folder / piece[0]))).parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(base64.b64decode(piece[1]))
+
+
 def forward(source: int, order: Order, since: float) -> None:
     for text in whole_lines(source):
         for event in (found[1] for line in text.splitlines() if (found := find_event(line))):
             if event["event"] == "output" and not order["folder"]:
-                send_file(str(event.get("path")))
+                send_output(event)
             if event["event"] == "listening":  # the caches are full now, and a server may run for weeks
                 threading.Thread(target=hand_over, args=(order["owned"], since), daemon=True).start()
         send("text", text)
@@ -166,14 +185,16 @@ def wait_while_heard(work: threading.Thread, patience: int, wishes: guardian.Wis
 
 def main(order: Order) -> NoReturn:
     since, status = order["since"] or time.time() - 1, 1
-    send("hello", since)
     scratch = None
     try:
         scratch = None if order["folder"] else Path(tempfile.mkdtemp(prefix="launch-"))
+        if scratch and order["carried"]:
+            receive_carried(scratch / RUN_FOLDER)
+        send("hello", since)
         status = run(order, scratch, since) if order["argv"] else 0
         for name in order["wanted"] if scratch else ():
             send_file(name)
-    except OSError as problem:
+    except (OSError, ValueError) as problem:
         status = 1
         if not _sending.locked():
             send("text", f"OSError: {problem}\n")

@@ -17,11 +17,13 @@ import time
 from contextlib import suppress
 from importlib import import_module
 from inspect import getsource
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TypedDict
 
 from launcher.facts.boot import boot
 from launcher.schedulers import LOG_FILE
+from launcher.schedulers.outputs import enter_in_index, keep_output
 from launcher.schedulers.process import far
 from launcher.schedulers.process.guardian import Wishes
 from launcher.schedulers.process.relay import announce, redacted, whole_lines, write
@@ -49,7 +51,7 @@ for name, source in sent["modules"]:
     exec(compile(source, name, "exec"), vars(module))
 module.main(sent["order"])
 """
-OUTPUT = re.compile(r"(\.\./\d+/)?outputs/\w[\w.-]*")  # a sweep's points lie side by side
+OUTPUT = re.compile(r"(\.\./\d+/)?outputs/[^./][^/]*")  # a sweep's points lie side by side
 LOST = 255  # as ssh exits
 UNSTARTED_SECONDS, REMOVAL_SECONDS = 5, 60
 # sshd drops logins while ten are under way (MaxStartups), as with many replicas or one jump host.
@@ -71,6 +73,7 @@ class Link:
         self.status: int | None = None
         self.missed, self.touched, self.data = 0, 0, bytearray()
         self.turned_away = False
+        self.kept: Path | None = None  # the file that came last
         pipe = subprocess.PIPE
         self.client = subprocess.Popen(call["client"], stdin=pipe, stdout=pipe, stderr=pipe)
         assert self.client.stdin and self.client.stdout and self.client.stderr
@@ -111,7 +114,26 @@ class Link:
         sent = {"launch-guardian": LOADER, "modules": modules, "order": self.order}
         with suppress(OSError):
             self.input.write(json.dumps(sent).encode() + b"\n")
+            if self.order["carried"]:
+                self._send_carried()
             self.input.flush()
+
+    def _send_carried(self) -> None:
+        tops = list(map(Path, self.order["carried"]))
+        for path in filter(Path.is_file, chain(tops, *(top.rglob("*") for top in tops))):
+            try:
+                with path.open("rb") as file:
+                    while chunk := file.read(far.CHUNK_BYTES):
+                        self.input.write(
+                            json.dumps([str(path), base64.b64encode(chunk).decode()]).encode() + b"\n"
+                        )
+                        os.utime(LOG_FILE)  # data is moving, so it is no hang
+            except (
+                FileNotFoundError,
+                PermissionError,
+            ) as problem:  # else the far side would wait for the end
+                write(f"OSError: cannot send {path}: {problem.strerror}\n")
+        self.input.write(b"null\n")
 
     def _say(self, word: bytes) -> None:
         with suppress(OSError):
@@ -142,18 +164,20 @@ class Link:
             self.data += base64.b64decode(value)
         elif kind == "file":
             self._keep(value)
+        elif kind == "entry" and self.kept:
+            with suppress(OSError):  # the output then counts as missing
+                enter_in_index(self.kept.parent.parent, value.encode())
         elif kind == "beat" and value != self.touched and not self.order["folder"]:
             self.touched = value
             with suppress(OSError):
                 os.utime(LOG_FILE)
 
     def _keep(self, name: str) -> None:
-        data, self.data, path = self.data, bytearray(), Path(name)
+        data, self.data, self.kept = bytes(self.data), bytearray(), None
         if OUTPUT.fullmatch(name) or name in self.order["wanted"]:
             try:
-                path.parent.mkdir(exist_ok=True)
-                (part := path.with_name(f".{path.name}.part")).write_bytes(data)
-                part.replace(path)
+                keep_output(Path(name), data)
+                self.kept = Path(name)
             except OSError as problem:
                 write(f"OSError: cannot write {name}: {problem.strerror}\n")
 
