@@ -6,16 +6,18 @@
 import argparse
 import copy
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import diffusers
 import torch
 import yaml
-from job_file import Job
+from job_file import Job, WorkerError
 from miniature.parts import build_part, is_part, sharpen
+from pipelines import DENOISERS, pipeline_class
 
-DENOISERS = ("transformer", "transformer_2", "unet")
+OWN_FILES = "pipeline"  # the family of a model that only its own files describe
 
 
 @functools.cache
@@ -24,16 +26,34 @@ def presets() -> dict[str, dict[str, Any]]:
     return yaml.safe_load(table.read_text(encoding="utf-8"))["miniatures"]
 
 
+def name_for(job: Job) -> str | None:
+    """The miniature of the job's class. None where one has to be cut from the checkpoint's configs."""
+    if job.family == OWN_FILES:
+        return None
+    names = [name for name, one in presets().items() if job.pipeline in (None, one["class"])]
+    return job.family if job.family in names else names[0] if job.pipeline and names else None
+
+
 def for_job(job: Job) -> Any:
     """The stock pipeline that a rehearsal runs."""
-    names = [name for name, one in presets().items() if one["class"] == job.pipeline] or [job.family]
-    return build(names[0], job.heads, getattr(torch, job.dtype), job.parallel.pipefusion)
+    dtype = getattr(torch, job.dtype)
+    if name := name_for(job):
+        return build(name, job.heads, dtype, job.parallel.pipefusion)
+    from miniature.cutting import cut_models
+
+    kind = pipeline_class(job)
+    try:
+        models = seeded(lambda: cut_models(kind.load_config(job.model), job.model, dtype), dtype)
+        return kind.from_pretrained(job.model, **models)
+    except (OSError, ValueError, ImportError) as error:
+        reason = " ".join(str(error).split())
+        raise WorkerError(f"cannot cut a miniature from the configs of {job.model}: {reason}") from error
 
 
 def build(name: str, heads: int | None = None, dtype: torch.dtype = torch.float32, stages: int = 1) -> Any:
     """The transformer has two blocks, or one for each pipeline stage where that is more."""
     described = dict(presets()[name])
-    for part in described.keys() & DENOISERS:
+    for part in described.keys() & set(DENOISERS):
         described[part] = resized(described[part], heads, stages)
     return assemble(described, dtype)
 
@@ -49,18 +69,23 @@ def resized(transformer: dict[str, Any], heads: int | None, stages: int) -> dict
 
 def assemble(described: dict[str, Any], dtype: torch.dtype = torch.float32) -> Any:
     """The pipeline for an entry in the form of presets.yaml."""
-    parts = copy.deepcopy(described)
-    kind = getattr(diffusers, parts.pop("class"))
+    given = copy.deepcopy(described)
+    kind = getattr(diffusers, given.pop("class"))
+    parts = seeded(lambda: {name: build_part(one) for name, one in given.items() if is_part(one)}, dtype)
+    return kind(**given | parts)
+
+
+def seeded(make_parts: Callable[[], dict[str, Any]], dtype: torch.dtype) -> dict[str, Any]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        parts = {name: build_part(part) if is_part(part) else part for name, part in parts.items()}
+        parts = make_parts()
         for name in DENOISERS:
-            if parts.get(name) is not None:
+            if name in parts:
                 sharpen(parts[name])
     for part in parts.values():
         if isinstance(part, torch.nn.Module):
             torch.nn.Module.to(part.eval(), dtype)  # Diffusers' own `to` warns of every cast.
-    return kind(**parts)
+    return parts
 
 
 if __name__ == "__main__":

@@ -3,29 +3,25 @@
 Transformers needs torchvision to prepare videos, which no pipeline asks of its processor.
 """
 
+import functools
 import sys
 from typing import Any
 
 import transformers
 
 
-def class_named(name: str) -> Any:
-    """Transformers' class, made to work without torchvision, or one that stands in for it."""
-    kind = getattr(transformers, name)
-    if not name.endswith("Processor") or transformers.utils.is_torchvision_available():
-        return kind
-    if name == "PixtralProcessor":  # FLUX.2 gives it text alone, which it hands to this tokenizer.
-        return transformers.PreTrainedTokenizerFast
-    if issubclass(kind, transformers.ProcessorMixin):
-        kept = [part for part in kind.get_attributes() if part != "video_processor"]
-        kind.get_attributes = classmethod(lambda _kind: kept)
-    return kind
+@functools.cache
+def make_loadable() -> None:
+    if transformers.utils.is_torchvision_available() or not hasattr(
+        transformers.ProcessorMixin, "get_attributes"
+    ):
+        return
+    parts_of = transformers.ProcessorMixin.get_attributes.__func__
 
+    def parts_without_video(kind: Any) -> list[str]:
+        return [part for part in parts_of(kind) if part != "video_processor"]
 
-def make_loadable(index: dict[str, Any]) -> None:
-    """Prepare the processors that a model_index.json names."""
-    for entry in index.values():
-        match entry:
-            case ["transformers", str(name)] if name.endswith("Processor") and hasattr(transformers, name):
-                kind = class_named(name)
-                setattr(sys.modules["transformers"], name, kind)  # Its own imports replace that module.
+    transformers.ProcessorMixin.get_attributes = classmethod(parts_without_video)
+    # FLUX.2 gives its processor text alone, which goes straight to this tokenizer. Transformers replaces its
+    # own module as it imports its processors, and diffusers looks in the new one.
+    vars(sys.modules["transformers"])["PixtralProcessor"] = transformers.PreTrainedTokenizerFast

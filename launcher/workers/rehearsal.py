@@ -1,16 +1,15 @@
 """Compare a layout's pictures with those that stock diffusers generates in one process."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pipelines
-from job_file import Job, Request, WorkerError
-from PIL import Image
+from job_file import Degrees, Job, OnStep, Row, WorkerError
 from ranks import Ranks
 from reporting import emit
-from weights.loading import load_pipeline
+from speed.speedups import speed_up
+from weights.loading import load_pipeline, place
 
 # The largest difference allowed in any pixel, of 255. Splitting a sum changes how it rounds, and
 # 16-bit formats round coarsely. docs/diffusion.md has the measurements behind these.
@@ -23,14 +22,20 @@ class Rehearsal:
         self.ranks = ranks
 
     @cached_property
-    def reference(self) -> Any:
-        return load_pipeline(self.job).to(self.ranks.device)
+    def reference(self) -> Callable[[Row, OnStep], np.ndarray]:
+        """It keeps the settings that change the picture on purpose, so that only the split is judged."""
+        alone = replace(self.job, parallel=Degrees(), offload="none", compile=False)
+        pipeline = load_pipeline(self.job)  # The layout's stages decide how many blocks a miniature has.
+        make_image = speed_up(pipeline, alone)
+        place(pipeline, alone, self.ranks.device)
+        return make_image
 
-    def compare(self, number: int, request: Request, paths: list[Path]) -> None:
+    def compare(self, number: int, samples: Sequence[tuple[Row, np.ndarray]]) -> None:
+        """Every rank calls it. Rank 0 has the samples: each a row, and its output in levels of 255."""
         limit = LIMITS[self.job.dtype]
         distance = 0
-        if self.ranks.rank == 0:
-            distance = max(self.distance(request, *pair) for pair in zip(request.prompts, paths, strict=True))
+        if samples:
+            distance = max(self.distance(*sample) for sample in samples)
             emit("rehearsal", request=number, distance=distance, limit=limit, passed=distance <= limit)
         distance = self.ranks.gather(distance)[0]
         if distance > limit:
@@ -39,9 +44,6 @@ class Rehearsal:
                 f"255, and rounding explains at most {limit}, so the exchange between ranks is broken"
             )
 
-    def distance(self, request: Request, prompt: str, path: Path) -> int:
-        expected = pipelines.generate(
-            self.reference, self.job, request.row(prompt), lambda _step, _steps: None
-        )
-        with Image.open(path) as picture:
-            return int(np.abs(np.asarray(picture) - (expected * 255).round()).max())
+    def distance(self, row: Row, levels: np.ndarray) -> int:
+        expected = self.reference(row, lambda _step, _steps: None)
+        return int(np.abs(levels - (expected * 255).round()).max())

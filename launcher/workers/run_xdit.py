@@ -3,11 +3,8 @@
 It calls the xfuser library, because xDiT's own runner assumes CUDA and refuses a local folder.
 """
 
-import contextlib
 import functools
-import itertools
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,11 +12,13 @@ import pipelines
 import reporting
 import torch
 from batch.generation import answer_requests
-from job_file import Job, OnStep, Row, WorkerError
+from calls.outputs import pixels_of
+from calls.progress import Progress
+from job_file import Job, OnStep, Row, RowError, WorkerError
 from ranks import join, leave
-from weights.loading import load_pipeline, place
+from weights.loading import load_pipeline
+from weights.offload import place_as_stock
 
-WRAPPERS = {"flux": "xFuserFluxPipeline", "sd3": "xFuserStableDiffusion3Pipeline"}
 # The job's other arguments go to the pipeline's call.
 XFUSER_ARGS = (
     "attention_backend",
@@ -29,28 +28,28 @@ XFUSER_ARGS = (
     "warmup_steps",
 )
 VAE_SWITCHES = ("enable_slicing", "enable_tiling")
-# Neither family rounds its size to a bin, so this flag of xDiT's example commands changes nothing.
+# No model that it runs rounds its size to a bin, so this flag of xDiT's example commands changes nothing.
 WITHOUT_EFFECT = ("use_resolution_binning",)
 
 
 def run(job: Job) -> None:
-    if job.family not in WRAPPERS:
-        raise WorkerError(f"the xDiT backend runs {' and '.join(WRAPPERS)}, not {job.family}")
     options = {name: value for name, value in job.args.items() if name in XFUSER_ARGS}
-    switches = [name for name in VAE_SWITCHES if job.args.get(name)]
+    slicing, tiling = (bool(job.args.get(name)) for name in VAE_SWITCHES)
     taken = (*XFUSER_ARGS, *VAE_SWITCHES, *WITHOUT_EFFECT)
-    job = replace(job, args={name: value for name, value in job.args.items() if name not in taken})
+    args = {name: value for name, value in job.args.items() if name not in taken}
+    job = replace(job, args=args, vae_tiling=job.vae_tiling or tiling)
     pipelines.check_args(job)
     reporting.phase("joining ranks")
     ranks = join(job)
     xfuser = import_xfuser(job.platform)  # It looks for its device as it is imported.
+    wrapper = wrapper_class(xfuser, pipelines.pipeline_class(job))
     reporting.phase("loading weights")
-    stock = load_pipeline(job)
-    for switch in switches:
-        getattr(stock.vae, switch)()
+    stock = load_pipeline(job, mapped=False)
+    if slicing:
+        stock.vae.enable_slicing()
     ranks.gather(None)  # xfuser makes new groups, which wait less long for a slow loader.
-    make_image = XditGenerator(xfuser, stock, job, options)
-    place(stock, job, ranks.device)
+    make_image = XditGenerator(xfuser, wrapper, stock, job, options)
+    place_as_stock(stock, job, ranks.device)
     reporting.versions("torch", "torch_npu", "diffusers", "transformers", "xfuser")
     try:
         answer_requests(job, ranks, make_image)
@@ -68,8 +67,14 @@ def import_xfuser(platform: str) -> Any:
     return xfuser
 
 
+def wrapper_class(xfuser: Any, kind: Any) -> Any:
+    if wrapper := getattr(xfuser, f"xFuser{kind.__name__}", None):
+        return wrapper
+    raise WorkerError(f"xfuser cannot split a {kind.__name__}: use backend=diffusers")
+
+
 class XditGenerator:
-    def __init__(self, xfuser: Any, stock: Any, job: Job, options: dict[str, Any]) -> None:
+    def __init__(self, xfuser: Any, wrapper: Any, stock: Any, job: Job, options: dict[str, Any]) -> None:
         self.job, self.stock = job, stock
         xfuser.core.distributed.init_distributed_environment()
         settings = default_options(xfuser, stock.transformer, job) | options
@@ -77,10 +82,11 @@ class XditGenerator:
         self.runtime = config.runtime_config
         self.runtime.dtype = getattr(torch, job.dtype)
         self.exact_steps = self.runtime.warmup_steps
-        self.pipeline = getattr(xfuser, WRAPPERS[job.family])(stock, config)
-        if job.family == "sd3" and job.parallel.tp > 1:
+        has_joint_blocks = type(stock.transformer).__name__ == "SD3Transformer2DModel"
+        self.pipeline = wrapper(stock, config)
+        if has_joint_blocks and job.parallel.tp > 1:
             split_feed_forwards(stock.transformer)
-        if job.family == "sd3" and job.parallel.pipefusion > 1:
+        if has_joint_blocks and job.parallel.pipefusion > 1:
             cache_keys_once()
 
     def __call__(self, row: Row, on_step: OnStep) -> np.ndarray | None:
@@ -93,15 +99,12 @@ class XditGenerator:
 
     def generate_image(self, row: Row, on_step: OnStep, exact_steps: int) -> np.ndarray | None:
         self.runtime.warmup_steps = exact_steps  # xfuser lowers it for good after a shorter request.
-
-        # Under PipeFusion the step callback fires for each patch and on one stage. The bar moves everywhere.
-        def progress_bar(total: int) -> Any:
-            steps = itertools.count(1)
-            return contextlib.nullcontext(SimpleNamespace(update=lambda: on_step(next(steps), total)))
-
-        self.stock.progress_bar = progress_bar
-        output = self.pipeline(**pipelines.call_arguments(self.job, row))
-        return None if output is None else output.images[0]
+        if row.media:
+            raise RowError("the xDiT backend takes no media: use backend=diffusers")
+        _stock, arguments = pipelines.prepare_call(self.stock, self.job, row)
+        with Progress(on_step).following(self.stock):
+            output = self.pipeline(**arguments)
+        return None if output is None else pixels_of(output)
 
 
 def default_options(xfuser: Any, transformer: Any, job: Job) -> dict[str, Any]:

@@ -14,6 +14,9 @@ from deep.meta import META, OnMeta
 from deep.trial import Question, Trial
 from deep.vllm_ranks import Ready
 
+# Omni's pipelines that are known to load each component whole.
+LOADED_WHOLE = ("FluxPipeline", "QwenImagePipeline", "StableDiffusion3Pipeline")
+
 
 def configured(runtime: Any, replica: Any) -> Any:
     from vllm_omni.engine.stage_init_utils import build_diffusion_config
@@ -24,7 +27,6 @@ def configured(runtime: Any, replica: Any) -> Any:
 
 
 def examine(config: Any, question: Question, trial: Trial) -> None:
-    from pipelines import PIPELINES
     from vllm.utils.import_utils import resolve_obj_by_qualname
     from vllm_omni.diffusion.diffusion_engine import DiffusionEngine
     from vllm_omni.diffusion.worker.diffusion_worker import WorkerWrapperBase
@@ -44,7 +46,7 @@ def examine(config: Any, question: Question, trial: Trial) -> None:
         raise Ready
 
     vllm_groups.pretend_communicators()
-    components.pretend(question.has_weights, trial, strict=config.model_class_name in PIPELINES.values())
+    components.pretend(question.has_weights, trial, strict=config.model_class_name in LOADED_WHOLE)
     _do_without_tokenizers(trial)
     _pretend_loader(config, question, trial)
     config.enforce_eager = True  # compiling is left to the first request anyway

@@ -30,7 +30,8 @@ def build_part(described: dict[str, Any]) -> Any:
         return byte_tokenizer(**config)
     if hasattr(diffusers, name):
         return with_lively_decoder(getattr(diffusers, name)(**config))
-    kind = processors.class_named(name)
+    processors.make_loadable()
+    kind = getattr(transformers, name)
     if issubclass(kind, transformers.PreTrainedModel):
         return kind(kind.config_class(**config))
     if issubclass(kind, transformers.ProcessorMixin):
