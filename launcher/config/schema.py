@@ -103,11 +103,10 @@ def _tidy(config: Config, prefix: str = "") -> Config:
         elif isinstance(value, dict) and kind != dict[str, Any]:
             value = _tidy(value, f"{key}.")
         elif value is not None and (choices := choices_of(kind)):
-            value = OTHER_SPELLINGS.get(key, {}).get(str(value).lower(), value)
-            match = [choice for choice in choices if choice.lower() == str(value).lower()]
-            if not match:
-                raise UsageError(f"{key} cannot be {value}. {nearest(str(value), choices)}")
-            value = match[0]
+            several = get_origin(kind) is tuple
+            given = value if several and isinstance(value, list | tuple) else [value]
+            chosen = [_choice(key, str(one), choices) for one in given]
+            value = chosen if several else chosen[0]
         elif key == "backend" and value is not None:
             value = str(value).lower()
         elif prefix == "versions." and value is not None:
@@ -120,6 +119,13 @@ def _tidy(config: Config, prefix: str = "") -> Config:
             value = [value]
         tidy[name] = value
     return tidy
+
+
+def _choice(key: str, value: str, choices: tuple[str, ...]) -> str:
+    spelt = OTHER_SPELLINGS.get(key, {}).get(value.lower(), value.lower())
+    if not (match := [choice for choice in choices if choice.lower() == spelt]):
+        raise UsageError(f"{key} cannot be {value}. {nearest(value, choices)}")
+    return match[0]
 
 
 def _version(key: str, value: object) -> str:

@@ -16,7 +16,6 @@ Side = Annotated[int, Meta(ge=1, le=16384)]
 
 PlatformName = Literal["cuda", "npu", "cpu"]
 SchedulerName = Literal["local", "ssh", "slurm", "kubernetes"]
-Family = Literal["flux", "qwen-image", "sd3", "qwen3-omni", "language", "other"]
 Offload = Literal["none", "encoder", "model", "group", "sequential"]
 GraphMode = Literal["NONE", "PIECEWISE", "FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE"]
 

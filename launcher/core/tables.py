@@ -20,9 +20,10 @@ def table(name: str) -> Any:
     return yaml.load((TABLES / f"{name}.yaml").read_bytes(), loader)
 
 
-def worker_files() -> list[Path]:
-    """The scripts that a run needs wherever its engine is."""
-    return sorted(path for path in WORKERS.rglob("*.py") if path.parent.name != "deep")
+def worker_files(deep: bool = False) -> list[Path]:
+    """The scripts that a run, or a deep check, needs wherever its engine is."""
+    found = (path for pattern in ("*.py", "*.yaml") for path in WORKERS.rglob(pattern))
+    return sorted(path for path in found if deep or path.parent.name != "deep")
 
 
 def pod_scripts(workers: bool) -> dict[str, str]:

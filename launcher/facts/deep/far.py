@@ -9,7 +9,7 @@ from launcher.core.engine_check import Question
 from launcher.core.launch import Launch
 from launcher.core.secrets import HIDDEN, USUAL_KEYS
 from launcher.core.site import Site, host_of
-from launcher.core.tables import WORKERS
+from launcher.core.tables import WORKERS, worker_files
 from launcher.facts.boot import boot
 from launcher.facts.containers.files import shared_files
 from launcher.facts.containers.runtime import runtime_for
@@ -42,7 +42,9 @@ def first_line(python: str, question: Question, site: Site) -> bytes:
         "start": START,
         "ready": READY.decode(),
         "python": python,
-        "files": {str(path.relative_to(WORKERS)): path.read_text("utf-8") for path in WORKERS.rglob("*.py")},
+        "files": {
+            str(path.relative_to(WORKERS)): path.read_text("utf-8") for path in worker_files(deep=True)
+        },
         "env": keys | {name: value for name, value in question.env.items() if value != HIDDEN},
         "to_scratch": HUB_CACHES if site.container else (),
     }
