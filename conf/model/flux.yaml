@@ -1,5 +1,5 @@
 # @package _global_
-# Steps and guidance follow from the checkpoint: conf/tables/checkpoints.yaml.
+# Its card's settings are in conf/tables/recipes.yaml.
 model:
   name: flux
   family: flux

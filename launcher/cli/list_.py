@@ -10,6 +10,8 @@ from launcher.config.schema import to_spec
 from launcher.core.errors import UsageError
 from launcher.recipes import recipe_for
 
+SHOWN = ("backend", "platforms", "axes", "evidence", "lacks", "serves")
+
 
 def command(as_json: Json = False, config_dir: ConfigDir = None) -> None:
     """Show the models, platforms and layouts, and which backend runs which axes where."""
@@ -23,7 +25,7 @@ def command(as_json: Json = False, config_dir: ConfigDir = None) -> None:
         except UsageError as problem:
             err.print(f"skipped model={name}: {problem}")
     support: list[dict[str, Any]] = [
-        {"models": models, **{name: getattr(route, name) for name in route.__struct_fields__}}
+        {"models": models, **{name: getattr(route, name) for name in SHOWN}}
         for family, models in families.items()
         for route in recipe_for(family).routes
     ]

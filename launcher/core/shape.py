@@ -1,5 +1,6 @@
 """The numbers of a model that rules and estimates need."""
 
+from math import ceil
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -63,13 +64,35 @@ class LanguageShape(Struct, frozen=True):
 
 
 class DiffusionShape(Struct, frozen=True):
-    heads: int
+    heads: int  # 0 where the config does not state them, as in a UNet's
     head_dim: int
     blocks: int
     single_blocks: int = 0  # those of the blocks that have one stream, not two
     weights_gib: dict[str, float] = {}  # at 16 bits, by component; empty when unknown
     quantized: bool = False
     guidance_input: bool | None = None  # it takes guidance as a distilled input; None where that is not known
+    model_class: str | None = None
+    denoisers: tuple[str, ...] = ("transformer",)  # the components of this shape
+    config: dict[str, Any] = {}  # the first one's
+    vae_config: dict[str, Any] = {}  # empty where it is not at hand, and the compression is assumed
+    vae_spatial: int = 8  # pixels along a side of a latent
+    vae_temporal: int = 1  # frames in a latent frame, after the first
+    patch: int = 2  # latents along a side of a token
+    patch_frames: int = 1
+    classes: dict[str, str] = {}  # by component
+    quantizers: dict[str, str] = {}  # by component: the quant_method of its quantization_config
+    fp8_gib: dict[str, float] = {}  # by component: what its files store as FP8, at one byte a weight
+    measured: bool = False  # the denoisers' weights are those of their files, and no estimate
+    format_unknown: bool = False  # the weights are sizes of files, and may halve at 16 bits
+
+    @property
+    def width(self) -> int:
+        return self.heads * self.head_dim
+
+    def tokens(self, height: int, width: int, frames: int = 1) -> int:
+        """Of the picture or video, without the text."""
+        side, latent_frames = self.vae_spatial * self.patch, (frames - 1) // self.vae_temporal + 1
+        return ceil(height / side) * ceil(width / side) * ceil(latent_frames / self.patch_frames)
 
 
 class ModelFacts(Struct, frozen=True):
@@ -83,5 +106,7 @@ class ModelFacts(Struct, frozen=True):
     absent: bool = False  # the problem is that no such folder exists on this machine
     guessed: bool = False  # the shape is that of another model, which this one is taken to resemble
     saved_from: str | None = None  # the model that a pipeline's folder says it was made from
+    pipeline: str | None = None  # the class that its model_index.json names
+    index: dict[str, Any] = {}  # that file
     config: dict[str, Any] | None = None  # as it was read, before any override
     stored_gib: float | None = None  # of a language model's weight files, where they are at hand

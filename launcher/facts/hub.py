@@ -60,7 +60,8 @@ def cached_folder(hub_id: str, revision: str, env: dict[str, str]) -> Path | Non
 
 
 def _has_config(folder: Path) -> bool:
-    return any(os.path.isfile(folder / name) for name in CONFIG_FILES)  # noqa: PTH113, it never raises
+    names = (*CONFIG_FILES, "unet/config.json")
+    return any(os.path.isfile(folder / name) for name in names)  # noqa: PTH113, it never raises
 
 
 def hub_environment(spec: RunSpec, secrets: Secrets | None) -> dict[str, str]:

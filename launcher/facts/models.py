@@ -9,21 +9,20 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 from launcher.core.errors import UsageError
+from launcher.core.recipe import recipe_for
 from launcher.core.secrets import Secrets
-from launcher.core.shape import DiffusionShape, LanguageShape, ModelFacts, Quantization
+from launcher.core.shape import LanguageShape, ModelFacts, Quantization
 from launcher.core.spec import Engine, Model, RunSpec
 from launcher.core.tables import CONF, TABLES, table
-from launcher.facts import folders, quantization
-from launcher.facts.diffusion import COMPANIONS_GIB, diffusion_family, diffusion_shape, is_diffusion
+from launcher.facts import folders, pipelines, quantization
+from launcher.facts.diffusion import DENOISERS, Configs, diffusion_family, is_diffusion
 from launcher.facts.fields import Config, section, word
 from launcher.facts.folders import exists, is_folder, local_path, optional_config, read_config
 from launcher.facts.language import TEXT_SECTIONS, language_shape, stage_shapes
 from launcher.facts.mounts import outside
 from launcher.facts.names import is_other_pipeline, plainly_differs
-from launcher.facts.weight_faults import components, model_fault, pipeline_fault
+from launcher.facts.weight_faults import model_fault
 
-# Every FLUX.1 and every Qwen3-Omni has the same heads. SD3's and Qwen-Image's relatives differ.
-USUAL_MODEL = {"flux": "black-forest-labs/FLUX.1-dev", "qwen3-omni": "Qwen/Qwen3-Omni-30B-A3B-Instruct"}
 OTHER_CONFIGS = ("params.json", "modular_model_index.json", "adapter_config.json", "config.yaml")
 SKIPPED = (
     "the checks of heads, shards, context and memory were skipped; give its config.json with --model-config"
@@ -65,8 +64,8 @@ def _find(spec: RunSpec, secrets: Secrets | None, modelscope: bool, real: bool) 
         return _from_folder(local, spec)
     if exists(local) or REMOTE.search(path):
         return _assumed(spec, f"{path} is neither a folder nor a hub id")
-    if config := _shipped().get(path.lower()):
-        return config_facts(read_config(config), "the shipped table", spec)
+    if shipped := _from_shipped(path, "the shipped table", spec):
+        return shipped
     return _from_hub(path, spec, secrets, modelscope)
 
 
@@ -78,8 +77,8 @@ def _for_hosts(path: str, spec: RunSpec, secrets: Secrets, modelscope: bool, rea
     by_id = hub.is_hub_id(path)
     if real and not (by_id and modelscope) and hosts.all_reached(spec) and (found := from_node_0(spec)):
         return found
-    if config := _shipped().get(path.lower()):
-        return config_facts(read_config(config), "the shipped table", spec)
+    if shipped := _from_shipped(path, "the shipped table", spec):
+        return shipped
     if by_id:
         return _from_hub(path, spec, secrets, modelscope)
     local = local_path(outside(spec, path))
@@ -99,11 +98,18 @@ def _from_hub(path: str, spec: RunSpec, secrets: Secrets | None, modelscope: boo
     if snapshot := hub.modelscope_folder(path, env) if modelscope else hub.cached_folder(path, revision, env):
         # The engine fetches whatever the cache lacks, so only a readable config counts.
         cached = _from_folder(snapshot, spec, whole=False)
+        if cached.diffusion and not (whole := _from_folder(snapshot, spec)).problem:
+            cached = whole
         if cached.source:
             return replace(cached, source=f"the {'ModelScope' if modelscope else 'Hugging Face'} cache")
     if modelscope:  # on Hugging Face, the same id may be another model, or someone else's
         return _assumed(spec, f"{path} is a ModelScope id, and is not in its cache")
-    found = hub.fetch_config(path, revision, hub.hub_environment(spec, secrets))
+    asking, recipe = hub.hub_environment(spec, secrets), recipe_for(spec.model.family)
+    # Only a family that its name tells is known well enough by its transformer's config.
+    needs_index = recipe.output == "image" and recipe.routes and not recipe.names
+    if needs_index and (pipeline := pipelines.from_hub(path, revision, asking, spec)):
+        return pipeline
+    found = hub.fetch_config(path, revision, asking)
     if isinstance(found, str):
         return _assumed(spec, f"{path} is not in the cache, and {found}")
     return config_facts(found, "the hub", spec)
@@ -120,28 +126,36 @@ def _shipped() -> dict[str, Path]:
     }
 
 
+def _from_shipped(name: str, source: str, spec: RunSpec) -> ModelFacts | None:
+    if not (file := _shipped().get(name.lower())):
+        return None
+    if not is_diffusion(config := read_config(file)):
+        return config_facts(config, source, spec)
+    is_known = diffusion_family(config, spec.backend) != "other"
+    return pipelines.from_shipped(source, config, name, spec) if is_known else None
+
+
 def _assumed(spec: RunSpec, why: str) -> ModelFacts:
     """The shape of a model with the same name, else of one that it is said to be like, else none."""
     model = spec.model
     path = model.path or ""
-    name = PurePath(path).name
-    if model.family in COMPANIONS_GIB and is_other_pipeline(path):
+    name, recipe = PurePath(path).name, recipe_for(model.family)
+    if recipe.classes and recipe.names and is_other_pipeline(path):
         return ModelFacts(family="other", notes=(f"{why}, so {SKIPPED}",))
     # A shipped preset's `like` is about its own path. Any other is the user's word.
     stated = model.name == "hf" or not exists(CONF / "model" / f"{model.name}.yaml")
-    likes = (model.like, USUAL_MODEL.get(model.family))
+    likes = (model.like, recipe.like)
     alike = [
         one for one in likes if one and ((stated and one == model.like) or not plainly_differs(path, one))
     ]
     for like in (name, *alike):
-        if like and (config := _shipped().get(like.lower())):
-            facts = config_facts(read_config(config), f"that of {like}", spec)
+        if like and (facts := _from_shipped(like, f"that of {like}", spec)):
             note = f"{why}, so the shape of {like} is assumed"
             renamed = model.like and model.like.lower() not in _shipped()
             guessed = like != name or bool(renamed) or _likely_converted(facts, spec)
             if guessed and facts.diffusion:
                 facts = replace(facts, diffusion=replace(facts.diffusion, guidance_input=None))
-            return replace(facts, family=None, notes=(note,), guessed=guessed)
+            return replace(facts, family=None, pipeline=None, notes=(note,), guessed=guessed)
     return ModelFacts(notes=(f"{why}, so {SKIPPED}",))
 
 
@@ -158,21 +172,24 @@ def _from_given(path: Path, spec: RunSpec) -> ModelFacts:
     if is_folder(path):
         return _from_folder(path, spec, whole=False)
     config = read_config(path)
-    if is_diffusion(config) and "transformer" in config:  # a model_index.json
-        transformer = optional_config(path.parent / "transformer" / "config.json")
-        if not transformer:
-            return replace(_assumed(spec, f"{path} has no shapes in it"), family=diffusion_family(config))
-        config = transformer
+    if is_diffusion(config) and config.keys() & DENOISERS:  # a model_index.json
+        beside = pipelines.configs_from(
+            lambda name: config if name == pipelines.INDEX else optional_config(path.parent / name)
+        )
+        if beside and beside.denoiser:
+            return replace(pipelines.pipeline_facts(str(path), beside, {}, spec), config=beside.denoiser)
+        assumed = _assumed(spec, f"{path} has no shapes in it")
+        return replace(
+            assumed, family=diffusion_family(config, spec.backend), pipeline=word(config, "_class_name")
+        )
     return config_facts(config, str(path), spec)
 
 
 def _from_folder(folder: Path, spec: RunSpec, whole: bool = True) -> ModelFacts:
     """`whole` is true when the folder must hold the weights too."""
     try:
-        index = optional_config(folder / "model_index.json")
-        transformer = optional_config(folder / "transformer" / "config.json")
-        if is_diffusion(index) or is_diffusion(transformer):
-            return _pipeline(folder, index, transformer, whole)
+        if configs := pipelines.configs_from(lambda name: optional_config(folder / name)):
+            return pipelines.from_folder(folder, configs, spec, whole)
         if config := optional_config(folder / "config.json"):
             return _checkpoint(folder, config, spec, whole)
         if any((folder / name).exists() for name in OTHER_CONFIGS) or any(folder.glob("*.gguf")):
@@ -205,39 +222,13 @@ def _checkpoint(folder: Path, config: Config, spec: RunSpec, whole: bool) -> Mod
     return facts if lacks_files else replace(facts, stored_gib=folders.stored_gib(folder))
 
 
-def _pipeline(folder: Path, index: Config, transformer: Config, whole: bool) -> ModelFacts:
-    names = tuple(components(index)) if whole else ()
-    parts = [folder / name for name in names]
-    sizes = {} if pipeline_fault(folder, names) else {part.name: folders.loaded_gib(part) for part in parts}
-    shape = diffusion_shape(transformer, sizes)
-    if shape and any(map(folders.is_quantized, parts)):
-        shape = replace(shape, quantized=True)
-    return pipeline_facts(str(folder), index, transformer, shape)
-
-
-def pipeline_facts(
-    folder: str, index: Config, transformer: Config, shape: DiffusionShape | None
-) -> ModelFacts:
-    return ModelFacts(
-        folder,
-        diffusion=shape,
-        family=diffusion_family(index or transformer),
-        notes=()
-        if shape
-        else (f"{folder} has no transformer of a known form, so heads and memory were not checked",),
-        saved_from=word(index, "_name_or_path") or word(transformer, "_name_or_path"),
-    )
-
-
 def config_facts(config: Config, source: str, spec: RunSpec) -> ModelFacts:
     return replace(_shaped(config, source, spec), config=config)
 
 
 def _shaped(config: Config, source: str, spec: RunSpec) -> ModelFacts:
     if is_diffusion(config):
-        shape = diffusion_shape(config, {})
-        notes = () if shape else (f"{source} has no heads or blocks, so heads and memory were not checked",)
-        return ModelFacts(source, diffusion=shape, family=diffusion_family(config), notes=notes)
+        return pipelines.pipeline_facts(source, Configs(config), {}, spec)
     config = _overridden(config, spec.engine.args)
     language = language_shape(config)
     needed = {

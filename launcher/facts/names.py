@@ -1,37 +1,14 @@
 """What a model's name says of it, where its files cannot."""
 
 import re
-from functools import cache
 from pathlib import PurePath
 
-import msgspec
-from msgspec import Struct
-
+from launcher.core.recipe import recipe_for
 from launcher.core.tables import table
 
 GENERATION = r"(?:[._-]?[a-z]?(\d(?:[._]?\d)?)(?![a-z\d]|\.\d))?"
 SIZE = re.compile(r"(?<![a-z\d.])\d+(?:\.\d+)?[bm](?![a-z])")
 LONGEST_NAME = 255
-
-
-class Checkpoint(Struct, frozen=True):
-    """An entry of conf/tables/checkpoints.yaml."""
-
-    title: str
-    steps: int
-    guidance: float
-    names: str | None = None
-    guidance_input: bool | None = None
-    text_tokens: int | None = None
-
-
-@cache
-def checkpoints(family: str) -> list[Checkpoint]:
-    return msgspec.convert(table("checkpoints").get(family, []), list[Checkpoint])
-
-
-def checkpoint_named(family: str, name: str) -> Checkpoint | None:
-    return next((one for one in checkpoints(family) if one.names and re.search(one.names, name)), None)
 
 
 def name_of(path: str) -> str:
@@ -44,7 +21,7 @@ def is_other_pipeline(path: str) -> bool:
     """Whether it is the name of a released pipeline that has no recipe."""
     name = name_of(path)
     sized = any(re.fullmatch(entry["names"], name) for entry in table("pipelines"))
-    return sized or checkpoint_named("other", name) is not None
+    return sized or recipe_for("other").checkpoint_named(name) is not None
 
 
 def plainly_differs(path: str, like: str) -> bool:

@@ -19,25 +19,30 @@ from launcher.recipes.checkpoints import with_own_defaults
 
 SAMPLE_PROMPTS = ("a red fox in fresh snow", "a lighthouse at dusk", "a bowl of pears", "a tram in the rain")
 SAMPLE_QUESTION = "Why is the sky blue?"
+SAMPLE_ABOUT_MEDIA = "Describe this."
 
 
 def resolve(
     spec: RunSpec, mode: Mode, pasted: PastedCommand | None = None, secrets: Secrets | None = None
 ) -> Launch:
     if spec.model.path is None and pasted is None:
-        raise UsageError("choose a model, as in model=flux or model=hf model.path=HUB_ID. See `launch list`.")
+        raise UsageError(
+            "choose a model that `launch list` shows, or any other with model=hf model.path=HUB_ID, "
+            "or with model=pipeline model.path=HUB_ID for diffusion."
+        )
     recipe, decisions = recipe_for(spec.model.family), []
     if (name := spec.backend) is None:
         name, why = choose_backend(spec)
         decisions.append(f"backend={name}: {why}")
-    backend = backend_named(name)
+    pictures, has_input = recipe.output == "image", bool(spec.prompts or spec.prompt_file)
+    workload = spec.workload or ("generate" if has_input or spec.media or pictures else "serve")
+    backend = backend_named(name).for_workload(workload)
     if route := backend.routes.get(spec.model.family):
         recipe = replace(recipe, routes=(*recipe.routes, route))
-    workload = spec.workload or ("generate" if spec.prompts or recipe.output == "image" else "serve")
     spec = replace(spec, backend=name, workload=workload)
-    pictures = recipe.output == "image"
-    if (workload == "generate" or (workload == "bench" and pictures)) and not spec.prompts and pasted is None:
-        samples = islice(cycle(SAMPLE_PROMPTS), spec.parallel.dp) if pictures else [SAMPLE_QUESTION]
+    if (workload == "generate" or (workload == "bench" and pictures)) and not has_input and pasted is None:
+        question = SAMPLE_ABOUT_MEDIA if spec.media else SAMPLE_QUESTION
+        samples = islice(cycle(SAMPLE_PROMPTS), spec.parallel.dp) if pictures else [question]
         spec = replace(spec, prompts=tuple(samples))
         decisions.append(f'no --prompt was given, so it uses samples such as "{spec.prompts[0]}"')
     if pasted is None:

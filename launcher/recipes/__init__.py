@@ -1,41 +1,46 @@
 """Model families, from conf/tables/recipes.yaml, and the choice of a backend for each."""
 
 import re
-from functools import cache
+from operator import attrgetter
 from pathlib import PurePath
-from typing import get_args
 
-import msgspec
+from launcher.core.recipe import Route, recipe_for, recipes
+from launcher.core.spec import RunSpec
 
-from launcher.core.recipe import Recipe
-from launcher.core.spec import Family, RunSpec
-from launcher.core.tables import table
-
-
-@cache
-def recipe_for(family: str) -> Recipe:
-    return msgspec.convert(table("recipes")[family], Recipe)
+__all__ = ["choose_backend", "family_by_name", "recipe_for"]
+DEFAULTS = RunSpec()
 
 
-def family_by_name(path: str) -> Family:
+def family_by_name(path: str) -> str:
     """The family that a hub id or folder name suggests, else "other"."""
     name = PurePath(path).name
-    return next((f for f in get_args(Family) if re.search(recipe_for(f).names, name, re.I)), "other")
+    named = (family for family, one in recipes().items() if one.names and re.search(one.names, name, re.I))
+    return next(named, "other")
+
+
+def _unmet_keys(spec: RunSpec, route: Route) -> list[str]:
+    keys = route.lacks_keys + route.lacks_keys_serving * (spec.workload == "serve")
+    return [key for key in keys if attrgetter(key)(spec) != attrgetter(key)(DEFAULTS)]
 
 
 def choose_backend(spec: RunSpec) -> tuple[str, str]:
-    """The first backend that runs this layout here, or else the one that comes closest, and why."""
-    recipe, platform = recipe_for(spec.model.family), spec.platform.name
+    """The first backend that runs this launch here, or else the one that comes closest, and why."""
+    recipe, platform, axes = recipe_for(spec.model.family), spec.platform.name, set(spec.parallel.used)
     serving = spec.workload in ("serve", "bench")
 
-    def shortfall(index: int) -> tuple[bool, bool, int]:
-        route = recipe.routes[index]
-        missing = set(spec.parallel.used) - set(route.axes)
-        return platform not in route.platforms, serving and not route.serves, len(missing)
+    def shortfall(route: Route) -> tuple[bool, bool, int, bool]:
+        missing, unmet = axes - set(route.axes), _unmet_keys(spec, route)
+        return platform not in route.platforms, serving and not route.serves, len(missing), bool(unmet)
+
+    def gives_way(route: Route) -> bool:
+        return not {*axes, spec.workload}.isdisjoint(route.gives_way)
 
     if not recipe.routes:
         return "vllm-omni", "it serves the widest range of models"
-    best = min(range(len(recipe.routes)), key=shortfall)
+    best = min(recipe.routes, key=lambda route: (shortfall(route), gives_way(route)))
     wish = f"{'serves' if serving else 'runs'} {recipe.title} on {platform} with {spec.parallel.label}"
-    why = f"no backend {wish}, and this comes closest" if any(shortfall(best)) else f"the first that {wish}"
-    return recipe.routes[best].backend, why
+    if any(shortfall(best)):
+        return best.backend, f"no backend {wish}, and this comes closest"
+    passed_over = recipe.routes[: recipe.routes.index(best)]
+    able = next((route.backend for route in passed_over if not any(shortfall(route))), None)
+    return best.backend, f"it {wish}, as backend={able} does too" if able else f"the first that {wish}"

@@ -1,20 +1,14 @@
-"""Pictures, prompts and heads, for the diffusion models."""
+"""Prompts and heads, for the diffusion models."""
 
 from collections.abc import Iterator
 
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
+from launcher.facts.rows import prompt_count
 from launcher.memory.diffusion import traits_of
 from launcher.rules.base import Topic, divisors
 
-PATCH_PIXELS = 16
-KNOWN_FAMILIES = ("flux", "qwen-image", "sd3")
-
 rule = Topic(topic="diffusion", kind="own")
-
-
-def _makes_pictures(launch: Launch) -> bool:
-    return launch.spec.model.family in KNOWN_FAMILIES and launch.spec.workload == "generate"
 
 
 @rule(
@@ -60,31 +54,13 @@ def diffusion_tp_heads(launch: Launch) -> Iterator[Report]:
         )
 
 
-@rule("image-size", source="diffusers pipelines/{flux,qwenimage,stable_diffusion_3}")
-def image_size(launch: Launch) -> Iterator[Report]:
-    """One token covers 16 x 16 pixels, so each side must be a multiple of 16.
-
-    Otherwise SD3 refuses after loading, and FLUX and Qwen-Image make a picture of another size.
-    """
-    sides = dict(zip(("height", "width"), launch.spec.image.sides, strict=True))
-    odd = {name: side for name, side in sides.items() if side % PATCH_PIXELS}
-    if odd and _makes_pictures(launch):
-        report = warning if launch.pasted else error  # xDiT may round the size to a bin of its own
-        yield report(
-            f"the picture is {sides['width']} x {sides['height']}, not multiples of {PATCH_PIXELS}",
-            f"Round to a multiple of {PATCH_PIXELS}.",
-            {
-                f"image.{name}": max(1, round(side / PATCH_PIXELS)) * PATCH_PIXELS
-                for name, side in odd.items()
-            },
-        )
-
-
 @rule("dp-prompts")
 def dp_prompts(launch: Launch) -> Iterator[Report]:
     """Data parallelism deals the prompts out to replicas. One without a prompt loads the model in vain."""
-    dp, count = launch.parallel.dp, len(launch.spec.prompts)
-    if _makes_pictures(launch) and not launch.pasted and 0 < count < dp:
+    spec, dp = launch.spec, launch.parallel.dp
+    if dp == 1 or launch.pasted or launch.recipe.output != "image" or spec.workload != "generate":
+        return
+    if 0 < (count := prompt_count(spec) * spec.image.count) < dp:
         yield warning(
             f"dp {dp} has more replicas than prompts ({count}), so {dp - count} of them would idle",
             f"Give at least {dp} prompts, or lower dp.",

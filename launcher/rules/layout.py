@@ -132,37 +132,33 @@ def axis_unsupported(launch: Launch) -> Iterator[Report]:
     route = launch.route
     if route is None or launch.pasted:
         return
-    used = launch.parallel.used
-    missing = [axis for axis in used if axis not in route.axes]
+    used, traits = launch.parallel.used, launch.backend.pipeline
+    lacks = (traits.lacks(launch) if traits and used else {}) | route.lacks
+    axes = [axis for axis in route.axes if axis not in lacks]
+    missing = [axis for axis in used if axis not in axes]
     if not missing:
         return
     options: list[Changes] = [
         {"backend": r.backend} for r in _other_routes(launch) if set(used) <= set(r.axes)
     ]
     off: Changes = {f"parallel.{axis}": False if axis == "ep" else 1 for axis in missing}
-    freed = launch.parallel.world // max(1, _product(launch, route))
-    for axis in ("ulysses", "tp"):
-        if axis in route.axes and freed > 1:
+    freed = prod(used[axis] for axis in missing if axis in DEVICE_AXES)
+    for axis in ("ulysses", "tp", *["dp"] * bool(traits)):
+        if axis in axes and freed > 1:
             options.append(off | {f"parallel.{axis}": getattr(launch.parallel, axis) * freed})
-    reasons = "".join(
-        f"; {reason}" for reason in dict.fromkeys(route.lacks[a] for a in missing if a in route.lacks)
-    )
+    reasons = "".join(f"; {reason}" for reason in dict.fromkeys(lacks[a] for a in missing if a in lacks))
     yield error(
         f"{launch.backend} has no {' or '.join(missing)} for {launch.recipe.title} "
         f"on {launch.platform}{reasons}",
-        f"It has: {', '.join(route.axes)}.",
+        f"It has: {', '.join(axes)}.",
         *options,
         off,
     )
 
 
-def _product(launch: Launch, route: Route) -> int:
-    return prod(getattr(launch.parallel, axis) for axis in DEVICE_AXES if axis in route.axes)
-
-
 @rule("workload-unsupported")
 def workload_unsupported(launch: Launch) -> Iterator[Report]:
-    """The diffusers and xDiT backends are batch jobs: they make the pictures and stop."""
+    """The xDiT backend is a batch job: it makes the pictures and stops."""
     route = launch.route
     if route and not route.serves and launch.spec.workload != "generate":
         yield error(

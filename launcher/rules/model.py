@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from launcher.core.findings import Report, error, warning
+from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
 from launcher.facts.disk import located, starts_here
 from launcher.facts.fields import word
 from launcher.memory.diffusion import traits_of
+from launcher.recipes import recipe_for
 from launcher.rules.base import Topic
 from launcher.rules.weights import weight_reports
-
-TEXT_FAMILIES = ("language", "qwen3-omni")
 
 rule = Topic(topic="the model", kind="own")
 
@@ -21,22 +20,30 @@ def model_family(launch: Launch) -> Iterator[Report]:
 
     Each family has its own pipeline, so the engine would stop while loading.
     """
-    chosen, found = launch.spec.model.family, launch.model.family
+    chosen, found, recipe = launch.spec.model.family, launch.model.family, launch.recipe
     if launch.pasted or found in (None, chosen) or chosen == "other":
         return
     if (chosen, found) == ("language", "qwen3-omni"):  # plain vLLM serves the thinker
         return
-    if found == "other" and traits_of(launch).runs_any_pipeline and chosen not in TEXT_FAMILIES:
+    theirs, pictures = recipe_for(str(found)), recipe.output == "image"
+    if pictures and theirs.output == "image" and recipe.classes in (None, theirs.classes):
+        return
+    if found == "other" and traits_of(launch).runs_any_pipeline and pictures:
         return  # it picks the pipeline by the model's files
-    preset = "hf" if found == "language" else found
-    what = {"language": "a language model", "other": "a pipeline of an unknown family"}.get(str(found))
-    elsewhere = found == "other" and chosen not in TEXT_FAMILIES and launch.platform.has_devices
+    preset = {"language": "hf", "other": "pipeline"}.get(str(found), found)
+    unknown = f"a {launch.model.pipeline}" if launch.model.pipeline else "a pipeline of another family"
+    what = {"language": "a language model", "other": unknown}.get(str(found), f"a {found} model")
+    wanted = "a diffusion pipeline" if pictures and not recipe.classes else recipe.title
+    options: list[Changes] = []
+    if theirs.output == "image":
+        options.append({"model.family": preset, "model.like": None})
+    # Where the files were not seen, nothing says that diffusers can load them.
+    if elsewhere := found == "other" and bool(recipe.omni) and launch.platform.has_devices:
+        options.insert(bool(launch.model.pipeline), {"backend": "vllm-omni"})
     yield error(
-        f"{launch.spec.model.path} is {what or f'a {found} model'}, not {launch.recipe.title}",
-        f"Point model.path at the right model{', or let vLLM-Omni run this one' * elsewhere}."
-        if found == "other"
-        else f"Use model={preset}.",
-        *([{"backend": "vllm-omni"}] if elsewhere else []),
+        f"{launch.spec.model.path} is {what}, not {wanted}",
+        f"Use model={preset}{', or let vLLM-Omni run this one' * elsewhere}.",
+        *options,
     )
 
 

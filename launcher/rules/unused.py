@@ -9,7 +9,7 @@ from launcher.config.schema import KEYS
 from launcher.core.findings import Changes, Report, error, note
 from launcher.core.launch import Launch
 from launcher.core.spec import RunSpec
-from launcher.recipes.checkpoints import own_checkpoint
+from launcher.recipes.checkpoints import card_settings
 from launcher.rules.base import Topic
 
 DEFAULTS = RunSpec()
@@ -90,9 +90,10 @@ def _of_shared(
 def request_unused(launch: Launch) -> Iterator[Report]:
     """The prompts, `image`, `text` and `bench` describe the requests that the launcher itself sends.
 
-    With workload=serve it sends none, and each client states its own. vLLM-Omni's image route has no
-    defaults that a flag could set. A value that a config file holds for another workload or kind of
-    model gets a note, and so does one that is meant for other points of a sweep.
+    With workload=serve it sends none, and each client states its own. Our image server takes `image`
+    as its defaults, but vLLM-Omni's image route has none that a flag could set. A value that a config file
+    holds for another workload or kind of model gets a note, and so does one that is meant for other points
+    of a sweep.
     """
     spec, pictures, decides = launch.spec, launch.recipe.output == "image", (*KIND, "workload")
     # A sweep of servers cannot start at all, and the command line says so.
@@ -118,10 +119,10 @@ def request_unused(launch: Launch) -> Iterator[Report]:
     if spec.workload == "serve":
         why, generate = "a server takes these from each client's request", {"workload": "generate"}
         fix = "Put it in the requests, or use workload=generate."
-        keys = given_keys(launch, "prompts", *([] if pictures else TEXT))
+        keys = given_keys(launch, "prompts", "prompt_file", *([] if pictures else TEXT))
         keys = [key for key in keys if spec.stays_up or key != "text.seed"]  # it seeds a rehearsal's loads
         yield from _of_shared(launch, keys, why, fix, decides, *[generate] * ("prompts" in keys))
-        if pictures and (keys := _picture_settings(launch)):
+        if pictures and not launch.backend.has_worker and (keys := _picture_settings(launch)):
             options: list[Changes] = [{"workload": "generate", "backend": launch.backend.name}]
             yield dropped(
                 launch, keys, why, fix, *options * ("negative_prompt" in keys), unless_swept=decides
@@ -129,8 +130,7 @@ def request_unused(launch: Launch) -> Iterator[Report]:
 
 
 def _picture_settings(launch: Launch) -> list[str]:
-    """The checkpoint's own steps and guidance were filled in, and `served-picture` tells clients of them."""
-    own = own_checkpoint(launch)
-    filled = {"image.steps": own.steps, "image.guidance": own.guidance} if own else {}
+    """The checkpoint's own settings were filled in, and `served-picture` tells clients of them."""
+    filled = {f"image.{key}": value for key, value in card_settings(launch).items()}
     given = given_keys(launch, *IMAGE, "negative_prompt")
     return [key for key in given if _value(launch.spec, key) != filled.get(key)]

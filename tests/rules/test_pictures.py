@@ -11,6 +11,7 @@ from launcher.judge import Case, Policy, case_for, judge
 from launcher.recipes.pictures import omni_request
 
 H200 = "platform=cuda platform.device=H200 platform.devices=8"
+OMNI_SERVER = "model=qwen-image workload=serve backend=vllm-omni"
 SCHNELL = "model=flux model.path=black-forest-labs/FLUX.1-schnell"
 
 
@@ -104,7 +105,7 @@ def test_klein_gets_its_own_steps_on_the_engine_that_runs_it():
 @pytest.mark.parametrize(
     ("words", "assumed"),
     [
-        ("model=flux model.path=black-forest-labs/FLUX.2-dev", False),
+        ("model=flux model.path=black-forest-labs/FLUX.2-dev backend=vllm-omni", False),
         ("model=flux model.path=/far/flux2-merged", False),
         ("model=flux model.path=Freepik/flux.1-lite-8B", False),
         ("model=sd3 model.path=/far/sd3.5-large-tuned", False),
@@ -141,8 +142,8 @@ def test_a_presets_shape_is_not_assumed_for_another_model(words, assumed):
         ("model=sd3 +engine.args.negative_prompt=a", {"negative_prompt": "b"}, "setting-conflict"),
         ("model=flux +engine.args.guidance_scale=high", {}, "pipeline-argument"),
         ("model=flux backend=vllm-omni image.steps=300", {}, "served-picture"),
-        ("model=qwen-image workload=serve image.steps=8 image.height=512", {}, "request-unused"),
-        ("model=qwen-image workload=serve", {"negative_prompt": "blur"}, "request-unused"),
+        (f"{OMNI_SERVER} image.steps=8 image.height=512", {}, "request-unused"),
+        (OMNI_SERVER, {"negative_prompt": "blur"}, "request-unused"),
         ("model=flux text.temperature=1", {}, "request-unused"),
         ("model=flux bench.requests=4", {}, "request-unused"),
         ("model=flux workload=bench bench.input_tokens=4", {}, "request-unused"),

@@ -16,12 +16,12 @@ from launcher import api
 from launcher.backends import backend_named, backend_names
 from launcher.config.schema import kind_of
 from launcher.core.launch import Launch
+from launcher.core.recipe import recipes
 from launcher.core.releases import last_read, release_range, releases
-from launcher.core.spec import Family, Versions
+from launcher.core.spec import Versions
 from launcher.core.tables import TABLES, table
 from launcher.facts.flags import FILES, flag_table, known_releases
 from launcher.judge.catalogue import all_rules
-from launcher.recipes import recipe_for
 from launcher.rules.conditions import REFERENCE
 from launcher.rules.tables import _rule, table_rules
 
@@ -168,7 +168,7 @@ def test_every_range_in_a_table_is_written_in_the_one_way(path):
 
 def test_the_tables_agree_with_each_other():
     assert set(table("rule_order")) <= set(all_rules())
-    routes = [route for family in get_args(Family) for route in recipe_for(family).routes]
+    routes = [route for recipe in recipes().values() for route in recipe.routes]
     listed = {name for image in table("images").values() for name in image["backends"]}
     assert {route.backend for route in routes} == set(backend_names()) >= listed
     for package in filter(releases, Versions.__struct_fields__):

@@ -15,3 +15,7 @@ qwen-image: [Qwen/Qwen-Image, Qwen/Qwen-Image-2512, Qwen/Qwen-Image-Edit, Qwen/Q
 sd3-medium: [stabilityai/stable-diffusion-3-medium-diffusers]
 sd3.5-medium: [stabilityai/stable-diffusion-3.5-medium]
 sd3.5-large: [stabilityai/stable-diffusion-3.5-large, stabilityai/stable-diffusion-3.5-large-turbo, SD3.5]
+flux2: [black-forest-labs/FLUX.2-dev]
+wan2.2-t2v: [Wan-AI/Wan2.2-T2V-A14B-Diffusers]
+wan2.2-i2v: [Wan-AI/Wan2.2-I2V-A14B-Diffusers]
+wan2.2-ti2v: [Wan-AI/Wan2.2-TI2V-5B-Diffusers]

@@ -5,79 +5,80 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from launcher.core.findings import Report, error
+from msgspec.structs import replace
+
+from launcher.core.findings import Changes, Report, error
 from launcher.core.launch import Launch
+from launcher.facts.calls import Call, siblings_of
+from launcher.recipes import recipe_for
 from launcher.recipes.checkpoints import from_args
+from launcher.recipes.pictures import call_of, class_of, flag_of
 from launcher.rules.base import Topic
 from launcher.rules.unused import is_typed
 
-SOURCE = "launcher/workers/run_diffusers.py, pipelines.py"
-# Of each pipeline's call, the arguments that can be written as text.
-COMMON_ARGS = ("guidance-scale", "max-sequence-length", "negative-prompt", "num-inference-steps", "sigmas")
-SECOND_PROMPTS = ("joint-attention-kwargs", "negative-prompt-2", "prompt-2")
-PIPELINE_ARGS = {
-    "flux": (*COMMON_ARGS, *SECOND_PROMPTS, "true-cfg-scale"),
-    "qwen-image": (*COMMON_ARGS, "attention-kwargs", "true-cfg-scale"),
-    "sd3": (
-        *COMMON_ARGS,
-        *SECOND_PROMPTS,
-        *("clip-skip", "mu", "negative-prompt-3", "prompt-3", "skip-guidance-layers"),
-        *("skip-layer-guidance-scale", "skip-layer-guidance-start", "skip-layer-guidance-stop"),
-    ),
-}
+# The worker sets these itself.
+RESERVED = re.compile(
+    r"prompt|height|width|generator|output_type|return_dict|callback.*|num_(images|videos)_per_prompt"
+    r"|batch_size|.*(embeds|latents|ip_adapter).*"
+)
 NUMBER_ARG = re.compile(r".*-(scale|start|stop)|mu")
 WHOLE_ARGS = ("num-inference-steps", "clip-skip")
-MAX_TEXT_TOKENS = {"flux": 512, "qwen-image": 1024, "sd3": 512}
+MOST_TEXT_TOKENS = 1_000_000  # where the pipeline states no limit
 
 rule = Topic(topic="diffusers", kind="own", backends=("diffusers",))
 
 
-@rule("offload-with-tp", source=SOURCE)
-def offload_with_tp(launch: Launch) -> Iterator[Report]:
-    """tp ties each slice of the weights to its device, so the slices cannot wait on the host."""
-    if launch.parallel.tp > 1 and launch.spec.engine.offload != "none":
-        yield error(
-            f"weights that tp {launch.parallel.tp} has split cannot be offloaded",
-            "Use one or the other. Ulysses and ring do run with offloading.",
-            {"engine.offload": "none"},
-            {"parallel.tp": 1, "parallel.ulysses": launch.parallel.ulysses * launch.parallel.tp},
-        )
+def plain_arguments(call: Call) -> list[str]:
+    """Those that can be written as text."""
+    plain = (name for name, forms in call.forms.items() if set(forms.split()) - {"object", "media"})
+    return sorted(flag_of(name) for name in plain if not RESERVED.fullmatch(name) and name not in call.media)
 
 
-def _lacking_form(name: str, value: Any) -> str | None:
-    if "prompt" in name and not isinstance(value, str):
+def _lacking_form(name: str, value: Any, forms: set[str]) -> str | None:
+    if "prompt" in name and "text" in forms and not isinstance(value, str):
         return "text"
     if name in WHOLE_ARGS and not (type(value) is int and (name != "clip-skip") <= value <= 1000):
         return "a whole number up to 1000"
-    if NUMBER_ARG.fullmatch(name) and not (type(value) in (int, float) and 0 <= value <= 1000):
-        return "a number from 0 to 1000"
-    return "a list" if name in ("sigmas", "skip-guidance-layers") and not isinstance(value, list) else None
+    if forms <= {"number", "whole"}:
+        is_number = type(value) in (int, float)
+        if NUMBER_ARG.fullmatch(name) and not (is_number and 0 <= value <= 1000):
+            return "a number from 0 to 1000"
+        return None if is_number else "a number"
+    if forms == {"switch"} and value not in (True, False):
+        return "true or false"
+    return "a list" if forms == {"list"} and not isinstance(value, list) else None
 
 
 @rule("pipeline-argument", source="diffusers pipelines/")
 def pipeline_argument(launch: Launch) -> Iterator[Report]:
     """For the diffusers backend, engine.args go to the pipeline's call, which takes only its own."""
-    family = launch.spec.model.family
-    if family not in PIPELINE_ARGS:
+    if not (launch.args and (call := call_of(launch.spec))):
         return
+    spec, pipeline, index = launch.spec, str(class_of(launch.spec)), launch.model.index
+    if spec.media or spec.prompt_file or spec.workload == "serve":  # such as `strength`, for a row's picture
+        for sibling in siblings_of(pipeline).values():
+            call = replace(call, forms=sibling.forms | call.forms)
+    taken = plain_arguments(call)
+    needs = recipe_for(launch.model.family or launch.spec.model.family).arguments_need
     for name, value in launch.args.items():
-        if name not in PIPELINE_ARGS[family]:
-            near = get_close_matches(name[:80], PIPELINE_ARGS[family], 1)
+        without: Changes = {f"engine.args.{name}": None}
+        if name not in taken:
+            near = get_close_matches(name[:80], taken, 1)
+            fix = f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(taken)}."
+            yield error(f"{pipeline} takes no {name[:80]}", fix, without)
+        elif wanted := _lacking_form(name, value, set(call.forms[name.replace("-", "_")].split())):
+            yield error(f"{name} must be {wanted}, not {str(value)[:80]}", "Correct it.", without)
+        elif name in needs and index and not index.get(needs[name]):
             yield error(
-                f"{launch.recipe.title}'s pipeline takes no {name[:80]}",
-                f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(PIPELINE_ARGS[family])}.",
-                {f"engine.args.{name}": None},
+                f"{name} needs a {needs[name]}, and this checkpoint has none", "Leave it out.", without
             )
-        elif wanted := _lacking_form(name, value):
-            message = f"{name} must be {wanted}, not {str(value)[:80]}"
-            yield error(message, "Correct it.", {f"engine.args.{name}": None})
-    most, tokens = MAX_TEXT_TOKENS[family], launch.args.get("max-sequence-length", 1)
-    if type(tokens) is not int or not 1 <= tokens <= most:
-        yield error(
-            f"max-sequence-length is {str(tokens)[:80]}, and {launch.recipe.title} takes 1 to {most} tokens",
-            "Use a length in that range.",
-            {"engine.args.max-sequence-length": most},
-        )
+        elif name == "max-sequence-length":
+            most = call.most_text_tokens or MOST_TEXT_TOKENS
+            if type(value) is not int or not 1 <= value <= most:
+                message = f"{name} is {value}, and {pipeline} takes 1 to {most} tokens"
+                yield error(
+                    message, "Use a length in that range.", {f"engine.args.{name}": call.most_text_tokens}
+                )
 
 
 @rule("setting-conflict", source="launcher/workers/pipelines.py")

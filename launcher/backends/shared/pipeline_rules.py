@@ -8,8 +8,7 @@ from launcher.core.launch import Launch
 from launcher.core.memory import Demand
 from launcher.core.tables import table
 from launcher.memory.diffusion import named_pipeline_gib
-from launcher.recipes.checkpoints import GUIDANCE_ARG
-from launcher.recipes.pictures import passes
+from launcher.recipes.pictures import has_second_pass
 from launcher.rules.base import Topic
 from launcher.rules.diffusion_variables import shown_variable
 from launcher.rules.guidance import sends_requests
@@ -37,11 +36,9 @@ def diffusers_attention(launch: Launch) -> Iterator[Report]:
     if kernel is None:
         near = [{f"env.{ATTENTION}": one} for one in get_close_matches(str(name).lower()[:80], kernels, 1)]
         yield report(f"{shown} is no attention backend, so diffusers would not import", fix, *near, NATIVE)
-    elif launch.spec.model.family == "sd3" or (
-        launch.backend.name == "xdit" and parallel.world > parallel.dp
-    ):
+    elif launch.recipe.own_attention or (launch.backend.name == "xdit" and parallel.world > parallel.dp):
         if ATTENTION in launch.spec.env:
-            who = "SD3" if launch.backend.name == "diffusers" else "xfuser"
+            who = launch.recipe.title if launch.backend.name == "diffusers" else "xfuser"
             yield warning(f"{shown} has no effect, since {who} has attention of its own", fix, NATIVE)
     elif parallel.ulysses * parallel.ring > 1 and launch.platform.name not in kernel.get("splits", ()):
         splitting = [one for one, facts in kernels.items() if launch.platform.name in facts.get("splits", ())]
@@ -60,12 +57,7 @@ def diffusers_attention(launch: Launch) -> Iterator[Report]:
 def cfg_idle(launch: Launch) -> Iterator[Report]:
     """cfg gives half of the ranks the second pass. Without guidance there is none, and they add nothing."""
     spec = launch.spec
-    if (
-        sends_requests(launch)
-        and spec.model.family in GUIDANCE_ARG
-        and spec.parallel.cfg > 1
-        and passes(spec) == 1
-    ):
+    if sends_requests(launch) and spec.parallel.cfg > 1 and has_second_pass(spec) is False:
         yield warning(
             f"these requests make one pass per step, so cfg {spec.parallel.cfg} gains nothing",
             "Give those ranks to another axis.",
@@ -75,7 +67,7 @@ def cfg_idle(launch: Launch) -> Iterator[Report]:
 
 @rule("memory-pipeline", backends=("vllm-omni", "xdit"), source="diffusers' model classes")
 def memory_pipeline(launch: Launch) -> Iterator[Report]:
-    """FLUX.2, HunyuanVideo, Wan and Z-Image are known by name, and their weights must fit on a device.
+    """Some large pipelines are known by name, and their weights must fit on a device.
 
     The check stands back where a setting may offload, shard or quantise them.
     """

@@ -52,6 +52,8 @@ def _flags(launch: Launch) -> Args:
     flags = {flag: used[axis] for axis, flag in FLAG_OF_AXIS.items() if axis in used}
     if spec.engine.offload in FLAG_OF_OFFLOAD:
         flags[FLAG_OF_OFFLOAD[spec.engine.offload]] = True
+    if spec.engine.vae_tiling:
+        flags["vae-use-tiling"] = True
     if launch.uses("vllm_omni>=0.14"):
         # The engine's own limits of 5 and 10 minutes would end a slow load before timeouts.start does.
         flags |= dict.fromkeys(("init-timeout", "stage-init-timeout"), int(spec.timeouts.start) or 1)
@@ -119,6 +121,8 @@ def spell(key: str, value: Any) -> str | None:
         return f"give the {stage} {setting}: {json.dumps(text)}"
     if key == "deploy.async_chunk":
         return "--async-chunk" if value else "--no-async-chunk"
+    if key == "engine.vae_tiling":
+        return "--vae-use-tiling" if value else "drop --vae-use-tiling"
     if key == "engine.offload":
         return f"--{FLAG_OF_OFFLOAD[value]}" if value in FLAG_OF_OFFLOAD else "drop the offload flag"
     if group == "parallel" and name in FLAG_OF_AXIS:

@@ -27,7 +27,6 @@ from launcher.core.platforms import NPU
 from launcher.core.spec import Engine, Stage
 from launcher.recipes import recipe_for
 
-DIFFUSION_FAMILIES = ("flux", "qwen-image", "sd3")
 # Flags that end up in each stage's entry. Any other flag joins them when a stage sets another value.
 STAGE_FLAGS = ("enforce_eager", "compilation_config")
 
@@ -51,7 +50,7 @@ def settle(launch: Launch) -> Launch:
 def ignores_stages(launch: Launch) -> bool:
     """A plain diffusion model has no pipeline to apply a deploy file to."""
     named = launch.spec.deploy.keys() & {"pipeline", "stage_args"}
-    return launch.spec.model.family in DIFFUSION_FAMILIES and not named
+    return launch.recipe.omni is not None and not named
 
 
 def _with_family(launch: Launch) -> Launch:

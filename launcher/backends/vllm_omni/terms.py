@@ -7,26 +7,8 @@ from typing import TypedDict
 from launcher.backends.vllm.settings import number, word
 from launcher.core.findings import Changes
 from launcher.core.launch import Launch
+from launcher.core.tables import table
 
-# The releases in which each family implements each feature. It lacks those that are not listed.
-FEATURES = {
-    "qwen-image": {
-        "ulysses": "vllm_omni>=0.12.0rc1",
-        "ring": "vllm_omni>=0.12.0rc1",
-        "tp": "vllm_omni>=0.14.0rc1",
-        "cfg": "vllm_omni>=0.14.0rc1",
-        "hsdp": "vllm_omni>=0.19",
-        "steps": "vllm_omni>=0.18.0rc1",
-    },
-    "flux": {"tp": "vllm_omni>=0.14.0", "cfg": "vllm_omni>=0.14.0", "hsdp": "vllm_omni>=0.17"},
-    "sd3": {"tp": "vllm_omni>=0.15", "cfg": "vllm_omni>=0.14.0"},
-}
-# By a pattern for the model's name: the releases with a TeaCache extractor, or None where none has one.
-TEA_CACHE = {
-    r"z.image": "vllm_omni>=0.14.0rc1",
-    r"flux\.?1|longcat.image": "vllm_omni>=0.19.0rc1",
-    r"wan2|stable.diffusion.3|hunyuan.?video|ovis.image": None,
-}
 HSDP_EXCLUDES = {
     "tp": "vllm_omni>=0.16.0rc1",
     "dp": "vllm_omni>=0.19",
@@ -43,16 +25,16 @@ def is_named(launch: Launch, pattern: str) -> bool:
 
 
 def family_lacks(launch: Launch, feature: str) -> bool:
-    features = FEATURES.get(launch.spec.model.family)
-    if features is None or word(launch, "diffusion-load-format") not in ("", "default"):
+    traits = launch.recipe.omni
+    if traits is None or word(launch, "diffusion-load-format") not in ("", "default"):
         return False
-    return feature not in features or not launch.uses(features[feature])
+    return feature not in traits.features or not launch.uses(traits.features[feature])
 
 
 def lacks_tea_cache(launch: Launch) -> bool:
     return any(
         is_named(launch, pattern) and not (versions and launch.uses(versions))
-        for pattern, versions in TEA_CACHE.items()
+        for pattern, versions in table("vllm_omni/tea_cache").items()
     )
 
 

@@ -48,6 +48,7 @@ BACKEND = replace(
         f"{__name__}.rules",
         "launcher.backends.shared.flag_rules",
         "launcher.backends.shared.pipeline_rules",
+        "launcher.backends.shared.speed_rules",
     ),
     terms=terms_in(scripts),
     unused_settings=unused_settings,

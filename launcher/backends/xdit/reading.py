@@ -16,6 +16,7 @@ from launcher.config.edit import with_value
 from launcher.config.schema import kind_of
 from launcher.core.backend import Args
 from launcher.core.command import UNKNOWN, Command, PastedCommand, Reading
+from launcher.core.recipe import recipes
 from launcher.facts.flags import flag_table
 from launcher.recipes import family_by_name
 
@@ -35,7 +36,6 @@ DEFAULT_SEED = 42
 TELLING_FLAGS = re.compile(
     rf"{DEGREE.pattern}|--(use.cfg.parallel|use.parallel.vae|no.use.resolution.binning)"
 )
-FAMILY_OF_EXAMPLE = {"flux_example.py": "flux", "flux_usp_example.py": "flux", "sd3_example.py": "sd3"}
 # The verdict can rest on the value of these.
 DECISIVE = re.compile(r"degree|size|height|width|patch|layer|sequence|backend")
 
@@ -94,9 +94,10 @@ def _config(start: Start, args: Args, xfuser: Version) -> dict[str, Any]:
     """Move each flag that has a key, and a value that fits it, out of `args`."""
     path = args.pop("model") if isinstance(args.get("model"), str) else None
     path = None if path is None or UNKNOWN in PurePath(path).name else path
-    family = str(family_by_name(path or ""))
+    family = family_by_name(path or "")
     if family == "other":
-        family = FAMILY_OF_EXAMPLE.get(PurePath(start.script).name, family)
+        script = PurePath(start.script).name
+        family = next((n for n, one in recipes().items() if one.xdit and script in one.xdit.examples), family)
     image: dict[str, Any] = {"seed": DEFAULT_SEED}
     if start.script == RUNNER and (model := runner_of(xfuser).model(path)) and model.height:
         image |= {"height": model.height, "width": model.width}
@@ -170,6 +171,8 @@ def spell(key: str, value: Any) -> str | None:
         flag, value = "use-cfg-parallel", value > 1
     elif key == "engine.offload":
         flag, value = OFFLOAD_FLAGS.get(value), True
+    elif key == "engine.vae_tiling":
+        flag = "enable-tiling"
     elif key.startswith("engine.args."):
         flag = key.removeprefix("engine.args.")
     else:

@@ -8,12 +8,9 @@ from launcher.backends.xdit.starters import RUNNER
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
 from launcher.core.releases import releases
+from launcher.core.tables import table
 from launcher.facts.fields import count, items
 from launcher.rules.base import divisors
-
-PIPELINE_FAMILIES = ("flux", "sd3")
-# xDiT's examples that take the library's flags and no others, and hand the model to an xfuser pipeline.
-EXAMPLES = ("flux", "sd3", "cogvideox", "pixartalpha", "pixartsigma", "hunyuandit", "latte", "sdxl")
 
 
 def script_name(launch: Launch) -> str:
@@ -29,13 +26,16 @@ def is_runner(launch: Launch) -> bool:
 
 
 def is_example(launch: Launch) -> bool:
-    return script_name(launch) in (f"{name}_example.py" for name in EXAMPLES)
+    return script_name(launch) in table("xfuser/examples")
 
 
 def uses_pipeline(launch: Launch) -> bool:
     """Whether the model is known to go through one of xfuser's pipelines. Other scripts may not."""
     if is_runner(launch):
-        return launch.spec.model.family == "sd3" or launch.parallel.pipefusion > 1
+        return (
+            bool(launch.recipe.xdit and launch.recipe.xdit.runner_uses_pipeline)
+            or launch.parallel.pipefusion > 1
+        )
     return is_ours(launch) or is_example(launch)
 
 

@@ -20,7 +20,11 @@ from launcher.facts.mounts import outside
 from launcher.facts.weight_faults import COMPONENT_FILES, TRAINING_STATE, components
 
 MOST_FILES = 20_000
-CONFIGS = ("config.json", "model_index.json", "transformer/config.json")
+CONFIGS = (
+    "config.json",
+    "model_index.json",
+    *(f"{part}/config.json" for part in ("transformer", "unet", "vae")),
+)
 QUANTIZATION_CONFIGS = ("quant_model_description.json", "hf_quant_config.json")
 CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", *hub.OFFLINE)
 FIND_SNAPSHOT = """home=${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}

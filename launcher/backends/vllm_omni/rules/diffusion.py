@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from launcher.backends.vllm.settings import number, word
 from launcher.backends.vllm_omni.deploy import stage_names
-from launcher.backends.vllm_omni.settling import DIFFUSION_FAMILIES
 from launcher.backends.vllm_omni.stages import diffusion_ranks
 from launcher.backends.vllm_omni.terms import family_lacks, is_named
 from launcher.core.findings import Report, error, warning
@@ -13,7 +12,6 @@ from launcher.rules.base import Topic, divisors
 
 DATA = "vllm_omni/diffusion/data.py"
 MODELS = "vllm_omni/diffusion/models"
-T5_HEADS = 64
 Z_IMAGE_HEADS = 30
 
 rule = Topic(topic="vLLM-Omni: diffusion", kind="mirror", backends=("vllm-omni",), met_in="later")
@@ -23,7 +21,7 @@ rule = Topic(topic="vLLM-Omni: diffusion", kind="mirror", backends=("vllm-omni",
 def omni_axis_ignored(launch: Launch) -> Iterator[Report]:
     """vLLM-Omni starts the ranks for any degree, whether or not the model implements that axis.
 
-    FLUX and SD3 have no sequence parallelism there, and none of the three has pp. Its dp ranks all
+    Several models have no sequence parallelism there, and none that we know has pp. Its dp ranks all
     work on one request, except under distributed layerwise offload.
     """
     route, used = launch.route, launch.parallel.used
@@ -42,7 +40,7 @@ def omni_axis_ignored(launch: Launch) -> Iterator[Report]:
             dict.fromkeys((f"parallel.{axis}" for axis in idle), 1),
         )
     offloads = launch.args.keys() & {"enable-distributed-layerwise-offload", "diffusion-offload-config"}
-    if "dp" in axes and launch.spec.model.family in DIFFUSION_FAMILIES and not offloads:
+    if "dp" in axes and launch.recipe.omni and not offloads:
         yield warning(
             f"the {used['dp']} dp ranks would all work on the same request, so they add no throughput",
             "Start one server for each replica.",
@@ -68,7 +66,7 @@ def _z_image_degrees(launch: Launch) -> Iterator[Report]:
 def omni_diffusion_degrees(launch: Launch) -> Iterator[Report]:
     """The limits of a diffusion model's degrees.
 
-    cfg is at most 2 until 0.16, and 3 until 0.25. FLUX's tp also splits T5's 64 heads. All-gather
+    cfg is at most 2 until 0.16, and 3 until 0.25. tp may also split the text encoder's heads. All-gather
     excludes Ulysses and ring. From 0.28, --num-gpus must be a multiple of the other degrees. Z-Image has
     30 heads, and takes tp 2 at most.
     """
@@ -80,9 +78,11 @@ def omni_diffusion_degrees(launch: Launch) -> Iterator[Report]:
         yield error(
             f"cfg is at most {most} in this release, not {parallel.cfg}", "Use 2.", {"parallel.cfg": 2}
         )
-    if launch.spec.model.family == "flux" and T5_HEADS % parallel.tp and launch.uses("vllm_omni>=0.18.0rc1"):
+    traits = launch.recipe.omni
+    heads = traits and traits.encoder_heads
+    if traits and heads and heads % parallel.tp and launch.uses(str(traits.checks_encoder_heads)):
         yield error(
-            f"tp {parallel.tp} does not divide the {T5_HEADS} heads of FLUX's text encoder",
+            f"tp {parallel.tp} does not divide the {heads} heads of {launch.recipe.title}'s text encoder",
             "Use 2, 4 or 8.",
             *({"parallel.tp": n} for n in divisors(8, parallel.tp)),
         )

@@ -70,6 +70,8 @@ def omni_setting_unused(launch: Launch) -> Iterator[Report]:
         yield report(
             f"offloading is for diffusion models, not {title}", "Leave it out.", {"engine.offload": "none"}
         )
+    if deploy.stage_names(launch) and spec.engine.vae_tiling:
+        yield error(f"{title} has no VAE to tile", "Leave it out.", {"engine.vae_tiling": False})
     if not ignores_stages(launch):
         return
     unused: Changes = {f"engine.{name}": None for name in LANGUAGE_SETTINGS if getattr(spec.engine, name)}

@@ -75,8 +75,8 @@ def worker_flag(launch: Launch) -> Iterator[Report]:
     if not is_ours(launch):
         return
     allowed = set(WORKER_FLAGS)
-    if launch.spec.model.family == "sd3" and splits_model(launch):
-        allowed.remove("max-sequence-length")  # xfuser's SD3 would ignore it.
+    if launch.recipe.xdit and launch.recipe.xdit.fixed_text_length and splits_model(launch):
+        allowed.remove("max-sequence-length")
     if unused := [name for name in launch.args if name.replace("_", "-") not in allowed]:
         yield error(
             f"our xDiT worker has no use here for {', '.join(_typed(name)[:80] for name in unused[:8])}",
@@ -88,18 +88,19 @@ def worker_flag(launch: Launch) -> Iterator[Report]:
 @rule(
     "xdit-text-split",
     versions="xfuser>=0.4.5",
-    source="xfuser model_executor/models/transformers/transformer_flux.py",
+    source="xfuser model_executor/models/transformers/",
 )
 def text_split(launch: Launch) -> Iterator[Report]:
-    """Where Ulysses x ring does not divide FLUX's text tokens, every rank keeps the whole text.
+    """Where Ulysses x ring does not divide the text tokens that it splits, every rank keeps the whole text.
 
     Attention then counts the text once for each rank, and the picture differs from one process's.
     """
     ranks, tokens = sequence_ranks(launch), count(launch.args, "max-sequence-length") or TEXT_TOKENS
-    if launch.spec.model.family == "flux" and launch.parallel.pipefusion == 1 and tokens % ranks:
+    splits_text = launch.recipe.xdit and launch.recipe.xdit.splits_text
+    if splits_text and launch.parallel.pipefusion == 1 and tokens % ranks:
         yield (error if is_ours(launch) else warning)(
-            f"Ulysses x ring = {ranks} does not divide FLUX's text tokens, so xfuser counts the text "
-            f"{ranks} times and paints another picture",
+            f"Ulysses x ring = {ranks} does not divide {launch.recipe.title}'s text tokens, so xfuser "
+            f"counts the text {ranks} times and paints another picture",
             "Use a text length that it divides.",
             {"engine.args.max-sequence-length": max(ranks, tokens - tokens % ranks)},
         )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from launcher.backends.xdit.models import library_model
 from launcher.backends.xdit.reading import ONE_PER_DEVICE
 from launcher.backends.xdit.scripts import (
-    PIPELINE_FAMILIES,
     error_if,
     handing_over,
     is_example,
@@ -103,12 +102,13 @@ def heads(launch: Launch) -> Iterator[Report]:
 def rows(launch: Launch) -> Iterator[Report]:
     """xfuser's pipelines deal out rows of 16 pixels, so Ulysses x ring must divide the height / 16.
 
-    The diffusers backend has no such limit. For FLUX, the `xdit` runner checks a height of 1024 whatever
-    was asked, and its padding for an uneven number of tokens calls a method that does not exist.
+    The diffusers backend has no such limit. Where the `xdit` runner uses no such pipeline, it checks a
+    height of 1024 whatever was asked, and its padding for an uneven number of tokens calls a method that
+    does not exist.
     """
-    image, ranks, family = launch.spec.image, sequence_ranks(launch), launch.spec.model.family
+    image, ranks = launch.spec.image, sequence_ranks(launch)
     model = library_model(launch.spec.model.path)
-    if ranks == 1 or not (family in PIPELINE_FAMILIES or (model and model.rows)):
+    if ranks == 1 or not (launch.recipe.xdit or (model and model.rows)):
         return
     height, width = image.sides
     row_count = height // ROW_PIXELS
@@ -116,7 +116,7 @@ def rows(launch: Launch) -> Iterator[Report]:
         tokens = row_count * (width // ROW_PIXELS)
         if 1024 // ROW_PIXELS % ranks or tokens % ranks:
             yield warning(
-                f"the runner's FLUX needs Ulysses x ring ({ranks}) to divide both 64 and its {tokens} tokens",
+                f"the runner needs Ulysses x ring ({ranks}) to divide both 64 and its {tokens} tokens",
                 "Use a power of two, and sides that are multiples of 64.",
             )
     elif row_count % ranks:
@@ -125,7 +125,7 @@ def rows(launch: Launch) -> Iterator[Report]:
             f"height {height} makes {row_count} rows of {ROW_PIXELS} pixels, "
             f"which Ulysses x ring = {ranks} does not divide",
             f"Use a height that is a multiple of {step}, or other degrees.",
-            *([{"backend": "diffusers"}] if not launch.pasted and family == "flux" else []),
+            *([] if launch.pasted else [{"backend": "diffusers"}]),
             {"image.height": max(1, round(height / step)) * step},
         )
 

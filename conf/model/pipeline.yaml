@@ -1,0 +1,3 @@
+# Any diffusers pipeline, by model.path, with its own defaults.
+name: pipeline
+family: pipeline
