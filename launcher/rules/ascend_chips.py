@@ -27,9 +27,9 @@ def ascend_bfloat16(launch: Launch) -> Iterator[Report]:
         yield report(f"the model is stored in bfloat16, which the {chip} lacks", "Ask for float16.", half)
     elif asked == "auto" and launch.diffusion and (launch.pasted or not launch.backend.has_worker):
         yield warning(f"the engine defaults to bfloat16, which the {chip} lacks", "Ask for float16.", half)
-    elif launch.spec.model.family == "qwen-image" and asked != "float32" and not launch.spec.rehearse:
+    elif launch.recipe.overflows_float16 and asked != "float32" and not launch.spec.rehearse:
         yield warning(
-            f"the {chip} has no bfloat16, and Qwen-Image can overflow float16 into a black picture",
+            f"the {chip} has no bfloat16, and {launch.recipe.title} can overflow float16 to a black picture",
             "Use an A2 or A3 chip.",
         )
 

@@ -41,7 +41,8 @@ SERVER = ServerTraits(
 def as_server(batch: Backend) -> Backend:
     def optional_packages(launch: Launch) -> Iterator[tuple[str, str]]:
         yield from batch.optional_packages(launch)
-        yield from ((package, f"workload={launch.spec.workload}") for package in PACKAGES)
+        if launch.versions.installed:  # else each would only get a note
+            yield from ((package, f"workload={launch.spec.workload}") for package in PACKAGES)
 
     return replace_field(
         batch,
