@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import PurePath
 
+from launcher.backends.diffusers.axes import lacks
 from launcher.backends.diffusers.server import as_server
 from launcher.backends.shared.torchrun import read_worker_command
 from launcher.backends.shared.workers import worker_backend
@@ -26,6 +27,7 @@ BATCH = replace(
         offloads=("encoder", "model", "group", "sequential"),
         quantizations=("fp8", "int8", "nf4"),
         maps_weights=True,
+        lacks=lacks,
         takes_weight_files=True,
     ),
     deep=f"{__name__}.deep",
