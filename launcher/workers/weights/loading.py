@@ -4,13 +4,13 @@ from typing import Any
 
 import torch
 from job_file import Job, WorkerError
-from pipelines import pipeline_class
+from pipelines import denoisers, pipeline_class
 
 from weights import lora, lora_check, single_file
 from weights.files import needed_variant, pipeline_folder
 from weights.layers import can_cast, keep_reported_dtype, stored_layers, widen
 from weights.mapped import load_mapped
-from weights.offload import HOST, denoisers, distribute, models, waits_on_host
+from weights.offload import HOST, distribute, models, waits_on_host
 from weights.prompt_memory import remember_prompts
 from weights.quantisation import chosen_layers, quantise
 

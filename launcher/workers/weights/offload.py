@@ -10,16 +10,13 @@ import torch
 from accelerate.hooks import ModelHook, add_hook_to_module
 from accelerate.utils import send_to_device
 from job_file import Job
+from pipelines import denoisers
 from torch import nn
 
 from weights.layers import KINDS, blocks_of, frozen, stored_layers, widen
 
 HOST = torch.device("cpu")
 LARGE_LAYER = 2**25  # weights. Smaller layers outside an encoder's blocks stay on the device.
-
-
-def denoisers(pipeline: Any) -> dict[str, Any]:
-    return {name: one for name, one in models(pipeline).items() if name.startswith(("transformer", "unet"))}
 
 
 def encoders(pipeline: Any) -> dict[str, Any]:

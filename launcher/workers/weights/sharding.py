@@ -1,15 +1,17 @@
 """Give each tp rank its share of the weights, one layer at a time, so that none holds a whole model."""
 
+import re
 from typing import Any
 
 import torch
 from job_file import Job, WorkerError
+from pipelines import denoisers
 from ranks import Ranks
 from torch import nn
 
 from weights.layers import Stored, can_cast, frozen, keep_reported_dtype, store
-from weights.lora_merge import make_plain
-from weights.offload import HOST, denoisers, encoders, waits_on_host
+from weights.lora_merge import merged, needs_merging
+from weights.offload import HOST, encoders, waits_on_host
 from weights.quantisation import chosen_layers, quantise
 
 
@@ -51,8 +53,7 @@ def _shard(model: Any, mesh: Any, method: str | None, device: torch.device, home
         layer, share = wholes.pop(name), model.get_submodule(name)
         if method and chosen.pop(name, None) is not None:
             quantise(layer, method, device, device)  # while it is whole, as one process would
-        weight, bias, wanted = _tensors(layer, device)
-        scale = getattr(layer, "weight_scale", None)
+        weight, scale, bias, wanted = _tensors(layer, device)
         if cut := cuts.get(f"{name}.weight"):
             scale = None if scale is None else cut(scale.expand_as(weight))[:, :1].contiguous()
             weight = cut(weight)
@@ -69,15 +70,18 @@ def _shard(model: Any, mesh: Any, method: str | None, device: torch.device, home
 
 def _is_linear(name: str, layer: Any) -> bool:
     """Or a LoRA's wrapper of one, but nothing inside a wrapper."""
-    base = layer.get_base_layer() if hasattr(layer, "get_base_layer") else layer
-    return isinstance(base, nn.Linear) and ".base_layer" not in name and ".lora_" not in name
+    return (isinstance(layer, nn.Linear) or needs_merging(layer)) and not re.search(
+        r"\.(base_layer|lora_)", name
+    )
 
 
-def _tensors(layer: Any, device: torch.device) -> tuple[Any, Any, torch.dtype]:
-    """The whole weight and bias, still narrow where that is possible, and the format to compute in."""
+def _tensors(layer: Any, device: torch.device) -> tuple[Any, Any, Any, torch.dtype]:
+    """The whole weight, still narrow if it can be, its scale, the bias, and the format to compute in."""
     if isinstance(layer, Stored) and layer.is_narrow and can_cast(layer, device):
-        return layer.stored, layer.bias, layer.compute_dtype
-    holder: Any = nn.ModuleList([layer])
-    make_plain(holder)
-    weight = holder[0].weight
-    return weight, holder[0].bias, weight.dtype
+        return layer.stored, getattr(layer, "weight_scale", None), layer.bias, layer.compute_dtype
+    if not needs_merging(layer):
+        weight = layer.weight
+        return weight, None, layer.bias, weight.dtype
+    dtype = layer.get_base_layer().weight.dtype
+    tensors = {name: tensor.to(dtype) for name, tensor in merged(layer).items()}
+    return tensors["weight"], None, tensors.get("bias"), dtype
