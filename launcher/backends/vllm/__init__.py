@@ -41,7 +41,12 @@ BACKEND = Backend(
     recognises=recognises,
     read=read,
     spell=spell,
-    rule_modules=(f"{__name__}.rules", f"{__name__}.ascend.rules", "launcher.backends.shared.flag_rules"),
+    rule_modules=(
+        f"{__name__}.rules",
+        f"{__name__}.ascend.rules",
+        "launcher.backends.shared.flag_rules",
+        "launcher.backends.shared.speed_rules",
+    ),
     terms=TERMS,
     settings=in_every_spelling,
     as_spelt=as_spelt,
