@@ -4,11 +4,13 @@
 
 Each folder holds a `job.json`, and gets `events.RANK` and, if the job fails, `error.RANK`. Collectives refuse
 tensors that are not contiguous, as HCCL does. A file named `cut` leaves that job's exchange out.
+`passes.RANK` has the batch size of each pass that the rank's denoiser really ran.
 """
 
 import contextlib
 import importlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -39,20 +41,31 @@ class StrictCollectives(TorchDispatchMode):
                 raise RuntimeError(f"Tensors must be contiguous: {func}")
             if self.cut and name in ("all_to_all_single", "all_reduce"):
                 return args[0].clone()
-            if self.cut and name == "all_gather_into_tensor" and args[0].dim() == 1:  # The ring's keys.
+            if self.cut and name == "all_gather_into_tensor" and args[0].dim() == 1:  # Ring's keys, or cfg's.
                 return args[0].repeat(args[1])
         return func(*args, **(kwargs or {}))
+
+
+def note_passes(sizes):
+    def note(module, _args, output):
+        if re.search(r"\wTransformer.DModel|UNet2DConditionModel", type(module).__name__):
+            sizes.append(len(output[0]))
+
+    return torch.nn.modules.module.register_module_forward_hook(note)
 
 
 def run_in(folder, worker):
     os.chdir(folder)
     rank = os.environ["RANK"]
     strict = StrictCollectives(cut=Path("cut").exists())
+    sizes = []
     with Path(f"events.{rank}").open("w") as events, contextlib.redirect_stdout(events), strict:
         try:
-            worker.run(read_job("job.json"))
+            with note_passes(sizes):
+                worker.run(read_job("job.json"))
         except WorkerError as error:
             Path(f"error.{rank}").write_text(str(error))
+    Path(f"passes.{rank}").write_text(" ".join(map(str, sizes)))
     Path(f"collectives.{rank}").write_text("\n".join(strict.seen))
 
 

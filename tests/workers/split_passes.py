@@ -23,7 +23,8 @@ import tiny_transformers
 from job_file import Degrees, Job
 from ranks import join, leave
 from splits import cuts, exchange, guidance
-from splits.layout import split
+from splits.layout import mesh_of, split
+from splits.tensor import can_split_encoder, split_weights
 from splits.token_plans import token_plan
 from splits.weight_plans import planner_for
 
@@ -39,11 +40,25 @@ WITHOUT_EXCHANGE = {
     "tp": (cuts, "all_sum", lambda tensor, group: tensor * group.size()),
     "cfg": (guidance, "all_gather", own_copies),
 }
+# Their pipelines make both passes in one batch, with a rope, a list, a mask or two outputs to mind.
+HALVED = (
+    "BriaFiboTransformer2DModel",
+    "CogVideoXTransformer3DModel",
+    "ErnieImageTransformer2DModel",
+    "HunyuanDiT2DModel",
+    "LTX2VideoTransformer3DModel",
+    "MochiTransformer3DModel",
+    "ZImageTransformer2DModel",
+)
 
 
 def axes_of(model):
     has_tp = planner_for(type(model).__name__) or model._tp_plan
-    return ["ulysses", "ring"] * bool(token_plan(type(model))) + ["tp"] * bool(has_tp)
+    return (
+        ["cfg"] * (type(model).__name__ in HALVED)
+        + ["ulysses", "ring"] * bool(token_plan(type(model)))
+        + ["tp"] * bool(has_tp)
+    )
 
 
 def output(model, inputs):
@@ -55,7 +70,10 @@ def output(model, inputs):
 def compare(whole, inputs, axis):
     job = Job("pipeline", "", "cpu", "float32", Degrees(**{axis: 2}), [])
     model, expected = copy.deepcopy(whole), output(whole, inputs)
-    split(SimpleNamespace(transformer=model), job, join(job))
+    if "input_ids" not in inputs:
+        split(SimpleNamespace(transformer=model), job, join(job))
+    elif can_split_encoder(model, 2):
+        split_weights(model, mesh_of(job, join(job))["tp"])
 
     def error():
         return float((output(model, inputs) - expected).abs().max() / expected.std())
@@ -75,6 +93,9 @@ def main(results, *cases):
                 found[f"{case} {axis}"] = compare(whole, tiny_transformers.CASES[case][1], axis)
             except Exception:
                 found[f"{case} {axis}"] = traceback.format_exc()
+    for name in tiny_transformers.ENCODERS:
+        inputs = tiny_transformers.WORDS | {"use_cache": False}
+        found[f"{name} tp"] = compare(tiny_transformers.build_encoder(name), inputs, "tp")
     if torch.distributed.get_rank() == 0:
         Path(results).write_text(json.dumps(found))
 

@@ -5,6 +5,7 @@ The batch is 2. No rank count divides the 15 image tokens or the 7 of the text, 
 
 import diffusers
 import torch
+import transformers
 
 torch.manual_seed(0)
 R = torch.randn
@@ -225,9 +226,34 @@ CASES = {
 }
 
 
+LANGUAGE = {
+    "vocab_size": 9,
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "head_dim": 8,
+}
+LANGUAGE |= {"num_attention_heads": 4, "num_key_value_heads": 2, "pad_token_id": 0}
+VISION = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+WORDS = {"input_ids": ids(2, 7).long(), "attention_mask": MASK}
+# Those of the miniatures are compared in their pipelines.
+ENCODERS = dict.fromkeys(
+    ("Gemma2Model", "GlmModel", "LlamaModel", "Qwen3Model", "SmolLM3ForCausalLM"), LANGUAGE
+)
+ENCODERS["Gemma3ForConditionalGeneration"] = {"text_config": LANGUAGE, "vision_config": VISION}
+
+
+def build_encoder(name):
+    kind = getattr(transformers, name)
+    return seeded(kind(kind.config_class(**ENCODERS[name])))
+
+
 def build(case):
+    return seeded(getattr(diffusers, case.partition(":")[0])(**CASES[case][0]))
+
+
+def seeded(model):
     """With every weight drawn afresh: some classes start with gates of zero, which would hide attention."""
-    model = getattr(diffusers, case.partition(":")[0])(**CASES[case][0])
     generator = torch.Generator().manual_seed(0)
     for name, weight in model.named_parameters():
         spread = weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.3

@@ -5,6 +5,7 @@ from typing import Any
 
 from launcher.core.launch import Launch
 from launcher.core.spec import DEVICE_AXES, INEXACT_AXES, Parallel
+from launcher.recipes.pictures import passes
 from launcher.rules.base import divisors
 
 # Up to this many devices on one node, layouts that leave some of them idle are listed too.
@@ -29,7 +30,8 @@ def lists_every_size(launch: Launch) -> bool:
 def candidates(launch: Launch, world: int, asked: Parallel, backend: str | None) -> list[Parallel]:
     """Of `world` ranks. With `parallel=auto`, a degree that the user also set is kept."""
     pinned = asked.used if asked.auto else {}
-    unwanted = set(INEXACT_AXES) - set(pinned)
+    idle = {"cfg"} if launch.recipe.output == "image" and passes(launch.spec) == 1 else set()
+    unwanted = (set(INEXACT_AXES) | idle) - set(pinned)
     found: dict[Parallel, None] = {}
     for route in launch.recipe.routes:
         if launch.platform.name in route.platforms and backend in (None, route.backend):

@@ -12,6 +12,8 @@ from numbers import Number
 from typing import Any
 
 import torch
+import torch.distributed as dist
+from job_file import RowError, WorkerError
 from torch import Tensor
 from torch.distributed import ProcessGroup
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_map_only, tree_unflatten
@@ -20,6 +22,7 @@ from splits.collectives import all_gather
 from splits.promise import Promise
 
 PLAIN = (Tensor, str, Number, type(None))
+INPUT_ERRORS = (RowError, ValueError, LookupError, AssertionError)
 
 
 @dataclass
@@ -44,8 +47,9 @@ class Passes:
             return self._in_halves(model, latents, args, kwargs)
         if first := self.waiting:
             self.waiting = None
-            first.output, second = self._swap(model(*args, **kwargs) if self.group.rank() else first.run())
-            return second
+            second = partial(model, *args, **kwargs)
+            first.output, output = self._run_and_swap(second if self.group.rank() else first.run)
+            return output
         # The pipeline may write to its tensors before the pass runs.
         args, kwargs = tree_map_only(Tensor, Tensor.clone, (args, kwargs))
         self.waiting = Pass(partial(model, *args, **kwargs))
@@ -67,20 +71,29 @@ class Passes:
         args, kwargs = tree_map(partial(_half, latents, self.group.rank()), (args, kwargs), is_leaf=is_batch)
         self.halving = True
         try:
-            return tree_map(join, *self._swap(model(*args, **kwargs)), is_leaf=is_batch)
+            return tree_map(join, *self._run_and_swap(partial(model, *args, **kwargs)), is_leaf=is_batch)
         finally:
             self.halving = False
 
-    def _swap(self, output: Any) -> list[Any]:
-        """Both ranks' outputs."""
-        leaves, structure = tree_flatten(output)
-        pairs = [self._both(one) if torch.is_tensor(one) else [one, one] for one in leaves]
+    def _run_and_swap(self, run: Callable[[], Any]) -> list[Any]:
+        """Both ranks' outputs. If either pass refuses its inputs, both ranks do."""
+        try:
+            leaves, structure = tree_flatten(run())
+            # An output that includes the text is as long as its own pass's prompt.
+            report: Any = [getattr(one, "shape", None) for one in leaves]
+        except INPUT_ERRORS as error:
+            report = f"a pass under cfg refuses this input: {type(error).__name__}: {error}"
+        reports = [report, report]
+        dist.all_gather_object(reports, report, self.group)
+        if refusals := [one for one in reports if isinstance(one, str)]:
+            raise RowError(refusals[0])
+        pairs = [
+            self._both(one, shapes) if torch.is_tensor(one) else [one, one]
+            for one, *shapes in zip(leaves, *reports, strict=True)
+        ]
         return [tree_unflatten(side, structure) for side in zip(*pairs, strict=True)]
 
-    def _both(self, tensor: Tensor) -> list[Tensor]:
-        # An output that includes the text is as long as its own pass's prompt.
-        sizes = all_gather(torch.tensor([tensor.shape], device=tensor.device), self.group).tolist()
-        shapes = [torch.Size(one) for one in sizes]
+    def _both(self, tensor: Tensor, shapes: list[torch.Size]) -> list[Tensor]:
         padded = tensor.new_zeros(1, max(shape.numel() for shape in shapes))
         padded[0, : tensor.numel()] = tensor.flatten()
         rows = all_gather(padded, self.group)
@@ -111,6 +124,12 @@ def _keeps_state(args: Any, kwargs: dict[str, Any]) -> bool:
 def _latents(args: Any, kwargs: dict[str, Any]) -> Any:
     named = (kwargs[name] for name in ("hidden_states", "sample", "x") if name in kwargs)
     return args[0] if args else next(named, [None])
+
+
+def check_guider(guider: Any) -> None:
+    """Some change the model between its calls, so a promised pass would run on the wrong one."""
+    if guider is not None and type(guider).prepare_models.__qualname__ != "BaseGuidance.prepare_models":
+        raise WorkerError(f"cfg cannot share the passes of {type(guider).__name__}: use another axis")
 
 
 def split_passes(models: Iterable[Any], group: ProcessGroup) -> None:

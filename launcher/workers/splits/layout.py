@@ -65,8 +65,9 @@ def split(pipeline: Any, job: Job, ranks: Ranks) -> None:
 
             split_sequence(model, mesh)
     if degrees.cfg > 1:
-        from splits.guidance import split_passes
+        from splits.guidance import check_guider, split_passes
 
+        check_guider(getattr(pipeline, "guider", None))
         split_passes(models, mesh.get_group("cfg"))
 
 

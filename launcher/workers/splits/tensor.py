@@ -11,7 +11,7 @@ from torch import nn
 from torch.distributed.device_mesh import DeviceMesh
 
 from splits.cuts import Cut, SharedRMSNorm, cut_inputs, cut_outputs
-from splits.weight_plans import Style, plan_layers, planner_for, set_weight
+from splits.weight_plans import Style, plan_layers, planned_part, planner_for, set_weight
 
 
 def split_weights(model: Any, mesh: DeviceMesh) -> dict[str, Cut]:
@@ -42,7 +42,7 @@ def split_weights(model: Any, mesh: DeviceMesh) -> dict[str, Cut]:
 
 
 def can_split_encoder(encoder: Any, degree: int) -> bool:
-    if planner_for(type(encoder).__name__) is None:
+    if planner_for(type(planned_part(encoder)).__name__) is None:
         return False
     config = encoder.config.get_text_config()
     counts = ("num_attention_heads", "num_key_value_heads", "intermediate_size", "d_ff")
@@ -60,10 +60,15 @@ def _check_plain(model: nn.Module) -> None:
 def _parts(layer: Any, style: Style, parent: Any, name: str) -> tuple[int, ...]:
     """The widths of the matrices that the layer packs along the side that is cut."""
     width = layer.weight.shape[1 if style.cuts_inputs or isinstance(layer, nn.Embedding) else 0]
-    if name == "proj_out" and hasattr(parent, "proj_mlp"):  # takes attention's output, then the MLP's
-        return parent.proj_out.out_features, width - parent.proj_out.out_features
+    # A single-stream block runs attention beside its MLP, and one layer takes the outputs of both.
+    fused = hasattr(parent, "to_qkv_mlp_proj")
+    if fused or hasattr(parent, "proj_mlp"):
+        attention, both = (parent.to_out if fused else parent.proj_out).weight.shape
+        mlp = both - attention
+        if name in ("to_out", "proj_out"):
+            return attention, mlp
+        before = (attention,) * 3 * fused  # queries, keys and values
+        return before + (mlp,) * ((width - sum(before)) // mlp)
     gated = isinstance(parent, GEGLU | SwiGLU) or name == "linear_in"
-    gated |= name == "proj_mlp" and width == 2 * (parent.proj_out.in_features - parent.proj_out.out_features)
-    stated = getattr(layer, "_tp_packed_row_blocks" if style.cuts_inputs else "_tp_packed_col_blocks", None)
-    proportions = style.parts or stated or ([1, 1] if gated else [1])
+    proportions = style.parts or ([1, 1] if gated else [1])
     return tuple(width * one // sum(proportions) for one in proportions)

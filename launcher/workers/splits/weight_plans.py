@@ -34,11 +34,12 @@ class Style(NamedTuple):
 def planner_for(name: str) -> Any:
     """cache-dit's planner for a class of transformer or text encoder, or None."""
     try:
+        import einops  # noqa: F401  # Without it, cache-dit leaves planners out in silence.
         from cache_dit.distributed.text_encoders import dispatch as encoders
         from cache_dit.distributed.transformers import dispatch as transformers
 
-        transformers._ensure_tp_planners_activated()
-        encoders._ensure_text_encoder_tp_planners_activated()
+        transformers._activate_tp_planners()
+        encoders._activate_text_encoder_tp_planners()
     except ImportError as error:
         raise WorkerError(f"tensor parallelism needs cache-dit and einops: {error}") from error
     for register in (
@@ -50,8 +51,17 @@ def planner_for(name: str) -> Any:
     return None
 
 
+def planned_part(model: Any) -> Any:
+    """The planners of two wrappers look for the language model where transformers no longer keeps it."""
+    name = type(model).__name__
+    if name in ("Mistral3ForConditionalGeneration", "Mistral3Model"):
+        return model.base_model.language_model
+    return model.model if name == "Gemma3ForConditionalGeneration" else model
+
+
 def plan_layers(model: Any, mesh: DeviceMesh) -> dict[nn.Module, Style]:
     """Also gives the attention layers this rank's count of heads. No weight is read or changed."""
+    model = planned_part(model)
     name = type(model).__name__
     for key, value in NOT_WITH.get(name, {}).items():
         if model.config.get(key) == value:
@@ -90,6 +100,9 @@ def _ask_cache_dit(planner: Any, model: Any, mesh: DeviceMesh) -> dict[nn.Module
             (layout,) = style.input_layouts if rowwise else style.output_layouts
             if path in layers:
                 styles[layers[path]] = Style(rowwise, layout.is_replicate())
+        if "mlp.gate_up_proj" in parallelize_plan:  # GLM's plan gathers what its next layer takes in parts.
+            styles[layers["mlp.gate_up_proj"]] = Style(cuts_inputs=False, whole=False, parts=[1, 1])
+            styles[layers["mlp.down_proj"]] = Style(cuts_inputs=True, whole=False)
 
     def shared_norm(_mesh: DeviceMesh, norm: nn.Module) -> nn.Module:
         return SharedRMSNorm(norm, mesh.get_group())
