@@ -1,8 +1,10 @@
 """Do what is left of a batch or a sweep, or repeat a run from its record."""
 
 import time
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -52,7 +54,7 @@ def repeat(
             f"the {job} of {folder} is still queued or running. Let it end, or `launch stop` it."
         )
     policy = policy_of(record["policy"], mode)
-    run = planned(judge(_with_own_rows(case_of(record), folder), policy))
+    run = planned(judge(_case_of(record, folder), policy))
     _say_differences(record, run, observer)
     resumes = run.status != "refused" and not output and _is_unfinished(record, replace(run, folder=folder))
     if resumes:
@@ -74,11 +76,12 @@ def repeat(
         return run_in_its_folder(run, policy, stop, observer)
 
 
-def _with_own_rows(case: Case, folder: Path) -> Case:
-    """The user's file may have changed or gone."""
-    if not (case.spec.prompt_file and (folder / ROWS_FILE).is_file()):
-        return case
-    return replace(case, spec=structs.replace(case.spec, prompt_file=str(folder / ROWS_FILE)))
+def _case_of(record: Record, *folders: Path) -> Case:
+    """With a folder's copy of the rows, since the user's file may have changed or gone."""
+    case = case_of(record)
+    copies = (folder / ROWS_FILE for folder in folders if case.spec.prompt_file)
+    copy = next(filter(Path.is_file, copies), None)
+    return replace(case, spec=structs.replace(case.spec, prompt_file=str(copy))) if copy else case
 
 
 def _is_unfinished(record: Record, run: Run) -> bool:
@@ -106,7 +109,7 @@ def finish(folder: Path, mode: Mode, stop: StopRequest, observer: Observer) -> S
     sweep = read_sweep(folder)
     policy = policy_of(sweep["policy"], mode)
     with owning(folder):
-        records = zip(read_points(folder, sweep), sweep["points"], strict=True)
+        records = zip(read_points(folder, sweep), _cases(folder, sweep["points"]), strict=True)
         with keeping_workers():
             points = [_what_is_left(folder, n, *both, policy, observer) for n, both in enumerate(records)]
         left = [point for point in points if isinstance(point, Run)]
@@ -114,7 +117,7 @@ def finish(folder: Path, mode: Mode, stop: StopRequest, observer: Observer) -> S
         observer.say(f"{len(done)} of {len(points):,} point{'s' * (len(points) != 1)} are done")
         if done and left and "environment" in done[0]:
             with suppress(UsageError):
-                first = _with_own_rows(case_of(done[0]), Path(str(done[0]["dir"])))
+                first = _case_of(done[0], Path(str(done[0]["dir"])))
                 _say_differences(done[0], planned(judge(first, policy)), observer)
         if mode != "run":
             return planned_sweep(left, policy)
@@ -124,8 +127,17 @@ def finish(folder: Path, mode: Mode, stop: StopRequest, observer: Observer) -> S
         return conduct(folder, points, policy, sweep["overrides"], stop, observer)
 
 
+def _cases(sweep: Path, points: list[Record]) -> Iterator[Callable[[], Case]]:
+    """A point that never started has no copy of its rows, but the first with the same file may have one."""
+    firsts: dict[str | None, Path] = {}
+    for number, listed in enumerate(points):
+        own = point_folder(sweep, number)
+        first = firsts.setdefault(listed["asked"].get("prompt_file"), own)
+        yield partial(_case_of, listed, own, first)
+
+
 def _what_is_left(
-    sweep: Path, number: int, record: Record, listed: Record, policy: Policy, observer: Observer
+    sweep: Path, number: int, record: Record, case: Callable[[], Case], policy: Policy, observer: Observer
 ) -> Run | Record:
     """A new Run if the point must be redone; its record if it is done, queued or no longer valid."""
     if record.get("in_queue"):
@@ -140,7 +152,7 @@ def _what_is_left(
         if policy.mode == "run":  # its timings are lost too, so all of it is made again
             (point_folder(sweep, number) / INDEX_FILE).unlink(missing_ok=True)
     try:
-        return planned(judge(_with_own_rows(case_of(listed), point_folder(sweep, number)), policy))
+        return planned(judge(case(), policy))
     except UsageError as problem:
         return record | {"status": "failed", "error": scrub(str(problem))}
 

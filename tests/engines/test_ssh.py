@@ -169,6 +169,19 @@ def test_a_sweep_and_its_rerun_bring_their_pictures_back(hosts, cli, stand_in):
     assert colours == [1, 2, 2]
 
 
+def test_a_batch_takes_its_rows_and_media_along_and_is_finished(hosts, cli, stand_in):
+    Image.new("RGB", (16, 16), (9, 9, 9)).save(cli.folder / "in.png")
+    (cli.folder / "rows.csv").write_text("prompt,media,name\na,in.png,红 fox\nfails,in.png,\n", "utf-8")
+    words = ("model=flux-kontext", "platform=cpu", "platform.memory_gib=999", "--ignore=host-memory")
+    more = ("+env.FAULT=rows", "--prompt-file=rows.csv", *hosts.overrides("one"))
+    (run,) = cli.runs(*words, stand_in, *more, status=1)
+    (cli.folder / "in.png").unlink()
+    (rows := Path(run["dir"], "rows.jsonl")).write_bytes(rows.read_bytes().replace(b"fails", b"b"))
+    (again,) = cli.runs("rerun", run["dir"])
+    assert [Path(path).name for path in again["outputs"]] == ["红 fox.png", "0001.png"]
+    assert {Image.open(path).getpixel((0, 0)) for path in again["outputs"]} == {(9, 9, 9)}
+
+
 def test_a_host_with_an_image_needs_no_python(hosts, cli, stand_in):
     with loopback_podman() as podman:
         hosts.profile("one", "\n".join(f"export {name}={value}" for name, value in podman.settings.items()))

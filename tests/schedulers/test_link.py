@@ -33,6 +33,14 @@ for path in ("outputs/0000.png", "../0007/outputs/0000.png", "../stolen.png"):
     print("@launch", json.dumps({"event": "output", "path": path}), flush=True)
 pathlib.Path("result.json").write_text("{}")
 """
+EDITS = """
+import json, os, shutil
+os.mkdir("outputs")
+path = shutil.copy("inputs/ab/猫.png", "outputs/红 fox (1).png")
+with open("index.jsonl", "w") as index:
+    index.write("older\\n" + open("../0007/rows.jsonl").read() + "newer\\n")
+print("@launch", json.dumps({"event": "output", "path": path, "entry": [6, 20]}), flush=True)
+"""
 
 
 @pytest.fixture
@@ -70,6 +78,17 @@ def test_files_and_keys_go_there_and_only_outputs_come_back(far, monkeypatch):
     assert found == {"0000/log.txt", "0000/result.json", "0000/outputs/0000.png", "0007/outputs/0000.png"}
     assert (far.folder / "outputs/0000.png").read_bytes() == bytes(range(256)) * 4000
     assert not list(far.scratch.iterdir())
+
+
+def test_rows_and_media_go_there_and_index_entries_come_back(far):
+    picture = bytes(range(256)) * 4000
+    (far.folder / "inputs/ab").mkdir(parents=True)
+    (far.folder / "inputs/ab/猫.png").write_bytes(picture)
+    (far.folder.parent / "0007/rows.jsonl").write_text('{"prompt": "a fox"}\n')
+    job = far(EDITS, files={"job.json": '{"output": "../0007/outputs"}'})
+    assert until(lambda: job.poll() is not None) and job.poll() == 0, far.log()
+    assert (far.folder / "outputs/红 fox (1).png").read_bytes() == picture
+    assert (far.folder / "index.jsonl").read_text() == '{"prompt": "a fox"}\n'
 
 
 def test_the_exit_status_comes_back(far):

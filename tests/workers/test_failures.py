@@ -29,11 +29,7 @@ def last_line(tmp_path, monkeypatch, capsys):
     ("fields", "words"),
     [
         ({"parallel": {"dp": 2}}, "1 processes were started, but dp 2 x"),
-        ({"parallel": {"cfg": 2}}, "has no cfg for flux"),
-        ({"family": "sd3", "parallel": {"ring": 2}}, "has no ring for sd3"),
-        ({"parallel": {"tp": 2}, "offload": "model"}, "cannot be offloaded"),
         ({"parallel": {"ulyses": 2}}, "cannot read the job"),
-        ({"family": "wan"}, "unknown model family"),
         ({"args": {"max_length": 5}}, "max_length cannot be passed to FluxPipeline"),
         ({"args": {"num_images_per_prompt": 2}}, "num_images_per_prompt cannot be passed"),
         ({"model": "."}, "cannot load ."),

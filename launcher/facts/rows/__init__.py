@@ -16,10 +16,10 @@ ROWS_FILE = "rows.jsonl"  # a run folder's copy
 IMAGE_COLUMNS = ("height", "width", "steps", "guidance", "frames", "seed")
 
 
-def pod_folders(spec: RunSpec) -> tuple[str, ...] | None:
-    """Where a worker in a pod can find media. None where they are read on this machine."""
+def pod_folders(spec: RunSpec) -> tuple[str, ...]:
+    """Where a worker in a pod can find media."""
     if not spec.in_pod:
-        return None
+        return ()
     from launcher.facts.scheduling import DATA_FOLDER
 
     return (*[DATA_FOLDER] * bool(spec.kubernetes.claim), *(mount.target for mount in mounts_of(spec)))

@@ -16,7 +16,7 @@ from launcher.facts.rows.cells import COMMENT, SUFFIX, Row, quoted
 from launcher.facts.rows.files import read_rows
 
 MOST_ROWS = 1_000_000
-MOST_REASONS = 1000
+MOST_REASONS, MOST_KINDS = 1000, 100
 OTHER_REASONS = "more faults, which are explained once those above are mended"
 BUCKETS = 256
 
@@ -51,10 +51,12 @@ def suffix_of(row: Row) -> str | None:
 
 
 @cached_for_call
-def surveyed(path: Path, typed: int, pod_folders: tuple[str, ...] | None) -> Survey:
-    """`typed` prompts come before the rows. With `pod_folders`, the media are in a pod, within those."""
+def surveyed(path: Path, typed: int, pod_folders: tuple[str, ...]) -> Survey:
+    """`typed` prompts come before the rows. Media within `pod_folders` cannot be read from here."""
     found, ignored, has_names = Survey(), set[str](), False
-    kind_of = lru_cache(4096)(media_kind) if pod_folders is None else partial(seen_by_pod, pod_folders)
+    kind_of = lru_cache(4096)(
+        lambda one: Path(one).suffix if is_within(pod_folders, one) else media_kind(one)
+    )
     for number, row, faults in read_rows(path, ignored):
         if row:
             found.count += 1
@@ -66,8 +68,7 @@ def surveyed(path: Path, typed: int, pod_folders: tuple[str, ...] | None) -> Sur
                 except UsageError as problem:
                     faults.append(f"media {problem}")
             if len(media) == len(row.media or ()):
-                sizes = (row.height, row.width, row.steps, row.guidance, row.frames)
-                key = (sizes, row.negative_prompt is None, row.name and suffix_of(row), *media)
+                key = _kind_key(row, media, len(found.kinds) >= MOST_KINDS)
                 if key not in found.kinds:
                     found.kinds[key] = Kind(row, array("I"))
                 found.kinds[key].numbers.append(number)
@@ -83,13 +84,17 @@ def surveyed(path: Path, typed: int, pod_folders: tuple[str, ...] | None) -> Sur
     return found
 
 
-def seen_by_pod(folders: tuple[str, ...], path: str) -> str:
-    if not any(Path(path).is_relative_to(folder) for folder in folders):
-        raise UsageError(
-            f"{path} is not in the pod. Put it on kubernetes.claim and give its path under /data, "
-            "or add container.mounts"
-        )
-    return Path(path).suffix
+def is_within(folders: tuple[str, ...], path: str) -> bool:
+    return any(Path(path).is_relative_to(folder) for folder in folders)
+
+
+def _kind_key(row: Row, media: list[str], coarse: bool) -> object:
+    """Past MOST_KINDS, steps and guidance count only as far as they switch something on or off."""
+    steps, guidance = row.steps, row.guidance
+    if coarse:
+        steps, guidance = steps and 1, guidance and (2 if guidance > 1 else 1)
+    sizes = (row.height, row.width, row.frames)
+    return coarse, sizes, steps, guidance, row.negative_prompt is None, row.name and suffix_of(row), *media
 
 
 def _stems(path: Path, typed: int) -> Iterator[tuple[int, str]]:
