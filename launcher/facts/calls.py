@@ -10,7 +10,7 @@ from launcher.core.tables import TABLES
 
 TRUE_SCALE, SCALE = "true_cfg_scale", "guidance_scale"
 FRAME_ARGUMENTS = ("num_frames", "video_length", "frames")
-# These four are as launcher/workers/calls/ has them.
+# These are as launcher/workers/calls/ has them.
 GUIDANCE = (SCALE, TRUE_SCALE, "distilled_guidance_scale", "max_guidance_scale", "prior_guidance_scale")
 PICTURES = (
     *("image", "images", "input_images", "mask_image", "last_image", "control_image", "control_mask"),
@@ -21,6 +21,7 @@ VIDEOS = (
     *("pose_video", "face_video", "background_video", "mask_video"),
 )
 TASKS = ("Img2Img", "Inpaint", "ImageToVideo", "VideoToVideo")
+ANIMATE_PICTURES = ("LTXPipeline", "LTX2Pipeline", "SkyReelsV2DiffusionForcingPipeline")
 
 
 class Call(Struct, frozen=True, forbid_unknown_fields=True):

@@ -56,10 +56,14 @@ def own_checkpoint(launch: Launch) -> Checkpoint | None:
     return found
 
 
+def _takes_call_arguments(launch: Launch) -> bool:
+    return bool(launch.backend.pipeline and launch.backend.pipeline.takes_call_arguments)
+
+
 def from_args(launch: Launch) -> dict[str, tuple[str, Any]]:
     """By key of `image`: the pipeline's own argument that was given for the same thing, and its value."""
     args, found = launch.args, {}
-    if not (launch.backend.pipeline and launch.backend.pipeline.takes_call_arguments):
+    if not _takes_call_arguments(launch):
         return {}
     call = call_of(launch.spec) or Call()
     for key, name in {"steps": "num-inference-steps", "frames": flag_of(call.frames_argument)}.items():
@@ -81,7 +85,7 @@ def _with_class(launch: Launch) -> Launch:
     has_inputs = spec.media or spec.prompt_file or takes_uploads
     stands_in = recipe.stands_in_for and (own is None or re.match(recipe.stands_in_for, own))
     # Another engine picks its own class, so there the family's only says how to word a request.
-    if (stands_in and not has_inputs) or not launch.backend.has_worker:
+    if (stands_in and not has_inputs) or not _takes_call_arguments(launch):
         own = recipe.pipeline
     chosen = own or (class_of(spec) if spec.rehearse else None)
     return replace_launch(launch, spec=replace(spec, model=replace(spec.model, pipeline=chosen)))
@@ -97,6 +101,8 @@ def card_settings(launch: Launch) -> dict[str, Any]:
         settings |= {"steps": own.steps, "guidance": own.guidance, "frames": own.frames, "fps": own.fps}
     if spec.rehearse and makes_video(spec):  # the shortest that has two latent frames
         settings["frames"] = 1 + (launch.diffusion.vae_temporal if launch.diffusion else 4)
+    if call and not call.frames_argument:
+        settings.pop("frames", None)
     return {key: value for key, value in settings.items() if value is not None}
 
 
@@ -112,9 +118,13 @@ def _card_args(launch: Launch, own: Checkpoint, own_guidance: bool) -> dict[str,
 
 
 def with_own_defaults(launch: Launch) -> Launch:
-    """A pasted command is judged as written, with its engine's defaults."""
-    if launch.pasted or launch.recipe.output != "image":
+    """A pasted command is judged as written, with its engine's defaults, which share only the size."""
+    if launch.recipe.output != "image":
         return launch
+    if launch.pasted:
+        image, (height, width) = launch.spec.image, launch.recipe.size or (None, None)
+        image = replace(image, height=image.height or height, width=image.width or width)
+        return replace_launch(launch, spec=replace(launch.spec, image=image))
     launch = _with_class(launch)
     spec, own = launch.spec, own_checkpoint(launch)
     given = {key: value for key, (_, value) in from_args(launch).items()}

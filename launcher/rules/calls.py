@@ -12,7 +12,7 @@ from launcher.memory.diffusion import traits_of
 from launcher.recipes.pictures import call_of, class_of, flag_of
 from launcher.rules.base import Topic
 from launcher.rules.guidance import CHECKPOINT, sends_requests
-from launcher.rules.unused import ENGINE, dropped, given_keys, is_typed
+from launcher.rules.unused import ENGINE, dropped, dropped_if_typed, given_keys, is_typed
 
 SOURCE = "diffusers pipelines/"
 FILLED = ("prompt", "height", "width", "num_inference_steps", "generator")  # by the worker
@@ -78,8 +78,7 @@ def pipeline_setting(launch: Launch) -> Iterator[Report]:
     """The pipeline's call has no argument for this setting, such as frames for one that makes pictures."""
     spec, pipeline = launch.spec, class_of(launch.spec)
     if (
-        is_typed(launch, "model.pipeline")
-        and spec.model.pipeline
+        spec.model.pipeline not in (None, launch.recipe.pipeline)
         and not traits_of(launch).takes_call_arguments
     ):
         why, other = f"{launch.backend} chooses its own", {"backend": "diffusers"}
@@ -102,9 +101,11 @@ def pipeline_setting(launch: Launch) -> Iterator[Report]:
         lacking[f"{pipeline} makes pictures, not video"] = ["image.frames", "image.fps", *formats]
     elif call.output == "video" and not call.frames_argument:
         lacking[f"{pipeline} chooses the length itself"] = ["image.frames"]
+    is_paced = call.output != "video" or "frame_rate" in call.forms
+    if spec.image.format not in (None, "mp4") and not is_paced and is_typed(launch, "image.fps"):
+        lacking["frames that are saved as pictures have no rate"] = ["image.fps"]
     for why, keys in lacking.items():
-        if given := given_keys(launch, *keys):
-            yield dropped(launch, given, why, "Leave it out.", unless_swept=CHECKPOINT)
+        yield from dropped_if_typed(launch, given_keys(launch, *keys), why, "Leave it out.", CHECKPOINT)
     if "prompt" not in call.forms and is_typed(launch, "prompts"):
         yield warning(
             f"{pipeline} reads no prompt, so only the seed tells its outputs apart", "Use image.count."

@@ -6,7 +6,7 @@ from launcher.core.call import cached_for_call
 from launcher.core.errors import UsageError
 from launcher.core.findings import Report, error
 from launcher.core.launch import Launch
-from launcher.facts.calls import PICTURES, VIDEOS, Call, siblings_of
+from launcher.facts.calls import ANIMATE_PICTURES, PICTURES, VIDEOS, Call, siblings_of
 from launcher.memory.diffusion import traits_of
 from launcher.recipes.pictures import call_of, class_of
 from launcher.rules.base import Topic
@@ -31,9 +31,10 @@ def _kind(path: str) -> str | None:
 
 def _takers(launch: Launch, call: Call) -> list[Call]:
     """The pipeline, and the classes on the same components that the worker may hand the files to."""
-    siblings = siblings_of(str(class_of(launch.spec)))
-    if launch.model.index.get("expand_timesteps") is False or launch.model.index.get("boundary_ratio"):
-        siblings.pop("ImageToVideo", None)  # only a model with a timestep for each token does both
+    pipeline, index = str(class_of(launch.spec)), launch.model.index
+    siblings = siblings_of(pipeline)
+    if index and not (pipeline in ANIMATE_PICTURES or index.get("expand_timesteps")):
+        siblings.pop("ImageToVideo", None)  # it has weights of its own
     return [call, *siblings.values()]
 
 

@@ -30,7 +30,8 @@ def row_checker(launch: Launch) -> Callable[[Mapping[str, Any]], list[str]]:
             prompt_file=None,
             workload="generate",
         )
-        one = replace_launch(launch, spec=spec, typed=frozenset(f"image.{key}" for key in given))
+        typed = frozenset(("negative_prompt", *(f"image.{key}" for key in given)))
+        one = replace_launch(launch, spec=spec, typed=typed, varied=frozenset())
         return [report.message for rule in RULES for report in rule.check(one) if report.severity == "error"]
 
     def check(row: Mapping[str, Any]) -> list[str]:

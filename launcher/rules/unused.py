@@ -76,7 +76,7 @@ def setting_unused(launch: Launch) -> Iterator[Report]:
     yield from launch.backend.unused_settings(launch)
 
 
-def _of_shared(
+def dropped_if_typed(
     launch: Launch, keys: list[str], why: str, fix: str, unless_swept: tuple[str, ...], *options: Changes
 ) -> Iterator[Report]:
     """One config file may serve several models and workloads, so only what was typed is refused."""
@@ -105,23 +105,23 @@ def request_unused(launch: Launch) -> Iterator[Report]:
         sized = ("image.height", "image.width") if spec.bench.images else ()
         keys, why = [*(key for key in IMAGE if key not in sized), "negative_prompt"], "makes no pictures"
     swept = (*KIND, "bench.images")
-    yield from _of_shared(
+    yield from dropped_if_typed(
         launch, given_keys(launch, *keys), f"{launch.recipe.title} {why}", "Leave it out.", swept
     )
     if spec.workload != "bench":
         load = given_keys(launch, *(key for key in BENCH if key not in keys))
         why = f"the workload is {spec.workload}"
-        yield from _of_shared(launch, load, why, "Add workload=bench, or leave it out.", decides)
+        yield from dropped_if_typed(launch, load, why, "Add workload=bench, or leave it out.", decides)
     elif not pictures:
         keys = given_keys(launch, "prompts", "text.max_tokens", "text.temperature")
         why = "a benchmark sends random tokens, as bench.input_tokens and bench.output_tokens say"
-        yield from _of_shared(launch, keys, why, "Leave it out, or use workload=generate.", decides)
+        yield from dropped_if_typed(launch, keys, why, "Leave it out, or use workload=generate.", decides)
     if spec.workload == "serve":
         why, generate = "a server takes these from each client's request", {"workload": "generate"}
         fix = "Put it in the requests, or use workload=generate."
         keys = given_keys(launch, "prompts", "prompt_file", *([] if pictures else TEXT))
         keys = [key for key in keys if spec.stays_up or key != "text.seed"]  # it seeds a rehearsal's loads
-        yield from _of_shared(launch, keys, why, fix, decides, *[generate] * ("prompts" in keys))
+        yield from dropped_if_typed(launch, keys, why, fix, decides, *[generate] * ("prompts" in keys))
         if pictures and not launch.backend.has_worker and (keys := _picture_settings(launch)):
             options: list[Changes] = [{"workload": "generate", "backend": launch.backend.name}]
             yield dropped(

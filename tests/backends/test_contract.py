@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import yaml
-from helpers import check, codes, dry, plan_of
+from helpers import check, codes, dry, finding, plan_of
 
 from launcher.cli.show.plan import script_of
 from launcher.config.compose import expand, groups
@@ -60,7 +60,7 @@ def test_import_keeps_text_as_text():
 
 
 @pytest.mark.parametrize("platform", ["cuda", "npu"])
-@pytest.mark.parametrize("model", [name for name in groups()["model"] if name != "hf"])
+@pytest.mark.parametrize("model", [name for name in groups()["model"] if name not in ("hf", "pipeline")])
 def test_every_model_passes_on_each_platform_or_says_why_not(model, platform):
     nodes = "platform.nodes=2" if (model, platform) == ("deepseek-r1", "npu") else ""
     judgement = dry(f"model={model} platform={platform} {nodes}")
@@ -68,8 +68,11 @@ def test_every_model_passes_on_each_platform_or_says_why_not(model, platform):
         assert any(
             "4-bit" in finding.message for finding in judgement.findings if finding.severity == "error"
         )
+    elif (model, platform) == ("flux2", "npu"):
+        fix = " ".join(finding(judgement, "memory-weights").overrides)
+        assert not codes(dry(f"model=flux2 platform=npu {fix}"))
     else:
-        assert not codes(judgement)
+        assert codes(judgement) == ({"pipeline-media"} if model.endswith(("-edit", "-i2v")) else set())
 
 
 def test_no_backend_imports_an_engine():

@@ -232,7 +232,7 @@ def test_only_a_certain_shape_is_assumed():
     for path, family in (
         ("x/sd3-mine", "sd3"),
         ("Qwen/Qwen-Image-9", "qwen-image"),
-        ("black-forest-labs/FLUX.2-dev", "other"),
+        ("black-forest-labs/FLUX.2-klein-4B", "flux2"),
     ):
         assert facts(path, family=family).diffusion is None
         assert "were skipped" in facts(path, family=family).notes[0]
@@ -364,3 +364,18 @@ def test_an_absent_folder_refuses_only_a_run_here():
     launch = "model=flux model.path=/no/such/folder platform=cuda"
     assert "model-unloadable" in codes(dry(launch, "run"))
     assert "model-unloadable" not in codes(dry(launch)) | codes(dry(launch, "run", rehearse=True))
+
+
+def test_any_pipeline_on_the_hub_is_known_by_its_index_and_its_listing(mock_hub):
+    files, _ = mock_hub
+    index = {"_class_name": "StableDiffusionXLPipeline", "unet": ["diffusers", "UNet2DConditionModel"]}
+    sizes = {"safetensors": 2**31, "fp16.safetensors": 2**30, "bin": 2**31}
+    files["/x/any/resolve/main/model_index.json"] = index
+    files["/x/any/resolve/main/unet/config.json"] = {"down_block_types": ["DownBlock2D"]}
+    files["/api/models/x/any/tree/main?recursive=true"] = [
+        {"path": f"unet/diffusion_pytorch_model.{ending}", "size": size} for ending, size in sizes.items()
+    ]
+    found = facts("x/any", family="pipeline")
+    shape = found.diffusion
+    assert (found.pipeline, shape.model_class) == ("StableDiffusionXLPipeline", "UNet2DConditionModel")
+    assert (shape.denoisers, shape.weights_gib, shape.format_unknown) == (("unet",), {"unet": 2}, True)

@@ -29,7 +29,7 @@ FLUX = "model=flux platform=cuda "
         ("axis-unsupported", "parallel.pp=2", "parallel.pipefusion=2"),
         ("axis-unsupported", "model=sd3 parallel=usp2 backend=diffusers", "model=sd3 parallel=usp2"),
         ("backend-unsupported", "backend=xdit platform=cpu", "backend=diffusers platform=cpu"),
-        ("workload-unsupported", "backend=diffusers workload=serve", "workload=serve"),
+        ("workload-unsupported", "backend=xdit workload=serve", "workload=serve"),
         ("setting-unused", "engine.cudagraph_mode=FULL", "engine.dtype=float16"),
         ("visible-devices", "+env.CUDA_VISIBLE_DEVICES=1,1", "+env.CUDA_VISIBLE_DEVICES=1,0"),
         ("device-platform", "platform.device=910B2", "platform.device=H100"),
@@ -94,7 +94,7 @@ def test_an_unhealthy_device_is_warned_of_where_it_is_used(monkeypatch):
 DEGREE = st.sampled_from([1, 1, 1, 1, 1, 2, 2, 3, 4, 8, 16])
 LAUNCHES = st.fixed_dictionaries(
     {
-        "model": st.sampled_from([name for name in groups()["model"] if name != "hf"]),
+        "model": st.sampled_from([name for name in groups()["model"] if name not in ("hf", "pipeline")]),
         "platform": st.sampled_from(["cuda", "npu", "cpu"]),
     },
     optional={

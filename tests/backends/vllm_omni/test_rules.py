@@ -149,7 +149,7 @@ def test_every_omni_rule_has_a_case():
         ("model=qwen3-omni platform.devices=2 stages.talker.devices=2", "omni-stage-visible"),
         ("model=qwen3-omni parallel=dp2", "axis-unsupported"),
         ("model=qwen3-omni stages.thinker.tp=4 stages.thinker.devices=0,1", "omni-stage-devices"),
-        ("model=flux workload=serve parallel=usp2", "axis-unsupported"),
+        ("model=flux workload=serve parallel=usp2 backend=vllm-omni", "axis-unsupported"),
         ("model=flux workload=serve engine.max_model_len=512", "omni-setting-unused"),
     ],
 )
