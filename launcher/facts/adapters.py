@@ -67,7 +67,8 @@ def lora_gib(launch: Launch) -> float:
 
 def replacements(launch: Launch) -> dict[str, str]:
     """What is named in place of each component."""
-    model, is_unet = launch.spec.model, launch.diffusion and "unet" in launch.diffusion.denoisers
+    model = launch.spec.model
+    is_unet = model.transformer and launch.diffusion and "unet" in launch.diffusion.denoisers
     given = {"unet" if is_unet else "transformer": model.transformer, "transformer_2": model.transformer_2}
     return {name: source for name, source in given.items() if source}
 
@@ -102,6 +103,6 @@ def _loaded_gib(launch: Launch, path: Path) -> float:
     except OSError:
         return 0
     shapes, stored = tensor_shapes(path), tensor_bytes(path)
-    keeps_fp8 = launch.parallel.tp == 1 and launch.spec.platform.name != "npu"
+    keeps_fp8 = launch.spec.platform.name != "npu" and not (launch.parallel.tp > 1 and launch.spec.model.lora)
     wide = {key: 2 * prod(shapes[key]) for key in denoiser_keys(shapes)}
     return sum(min(size, stored.get(key, size)) if keeps_fp8 else size for key, size in wide.items()) / 2**30

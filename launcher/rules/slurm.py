@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.facts.mounts import mounts_of
+from launcher.facts.named_paths import model_paths
 from launcher.facts.slurm_runtime import (
     APPTAINER,
     FILE,
@@ -151,7 +152,7 @@ def slurm_mount(launch: Launch) -> Iterator[Report]:
     if runtime_of(launch) != PYXIS:
         return
     paths = [path for mount in mounts for path in (mount.source, mount.target)]
-    for path in dict.fromkeys(path for path in (*paths, str(spec.model.path)) if path.startswith("/")):
+    for path in dict.fromkeys(path for path in (*paths, *model_paths(spec)) if path.startswith("/")):
         if odd := UNMOUNTABLE.search(path):
             fix = "Make a link to it, and name the link."
             yield error(f"Pyxis cannot mount {path}, since it holds '{odd[0]}'", fix)

@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
+from launcher.core.spec import Model
 from launcher.facts import hub
+from launcher.facts.adapters import on_hub
 from launcher.facts.folders import SHARD, exists, local_path
+from launcher.facts.named_paths import weight_files
+from launcher.facts.weight_faults import is_replaced
 from launcher.rules.base import Topic
 from launcher.rules.ssh import by_value, hosts_answer
 from launcher.rules.weights import PASSES_OVER_MISSING_FILES, loads_weights
@@ -27,6 +33,7 @@ def ssh_paths(launch: Launch) -> Iterator[Report]:
     spec = launch.spec
     paths = {"engine.python": spec.engine.python, "router.python": spec.router.python}
     paths["model.path"] = None if _needs_no_files(launch) else spec.model.path
+    yield from _relative_weight_files(launch)
     for key, text in paths.items():
         if not text or text.startswith(("/", "~/")) or ":" in text:
             continue
@@ -39,6 +46,15 @@ def ssh_paths(launch: Launch) -> Iterator[Report]:
                 )
         elif "/" in text:
             yield error(f"{key}={text[:300]} is a relative path", fix, *like_here)
+
+
+def _relative_weight_files(launch: Launch) -> Iterator[Report]:
+    for key, text in () if _needs_no_files(launch) else weight_files(launch.spec):
+        fix = "Give the path that it has on the hosts, from / or ~/."
+        if on_hub(text) and exists(text):
+            yield warning(f"the hosts take {text} for a hub id, not for this machine's file", fix)
+        elif not (text.startswith(("/", "~/")) or on_hub(text)):
+            yield error(f"{key}={text[:300]} is a relative path", fix)
 
 
 def _needs_no_files(launch: Launch) -> bool:
@@ -58,6 +74,7 @@ def ssh_weights(launch: Launch) -> Iterator[Report]:
 
     nodes = sorted({node for seat in launch.seats for node in seat.nodes}) if launch.roles else None
     found = [one for node, one in enumerate(weights_on_hosts(launch.spec)) if not nodes or node in nodes]
+    yield from _weight_file_reports(launch)
     if path.startswith("/"):
         yield from _folder_reports(launch, path, found)
     elif (
@@ -68,6 +85,18 @@ def ssh_weights(launch: Launch) -> Iterator[Report]:
         yield note(f"the hosts' copies of {path[:300]} were not checked")
     else:
         yield from _cache_reports(launch, path, found)
+
+
+def _weight_file_reports(launch: Launch) -> Iterator[Report]:
+    from launcher.facts.hosts.weights import weights_on_hosts
+
+    for path in (text for _, text in weight_files(launch.spec) if text.startswith("/")):
+        found = weights_on_hosts(replace(launch.spec, model=Model(path=path)))
+        if absent := [one.host for one in found if one.exists is False]:
+            if len(absent) < len(found) or not launch.spec.engine.image or _image_lacks(launch, path):
+                yield error(f"{path} does not exist on {', '.join(absent[:8])}", SAME_WEIGHTS)
+        else:
+            yield from _differences(path, [one for one in found if one.files is not None])
 
 
 def _cache_reports(launch: Launch, path: str, found: Sequence[Weights]) -> Iterator[Report]:
@@ -110,6 +139,7 @@ def _image_lacks(launch: Launch, path: str) -> bool:
 
 def _lack(launch: Launch, path: str, weights: Weights, everywhere: Sequence[Weights]) -> Report | None:
     loaded, elsewhere = weights.loaded, {name for one in everywhere for name in one.loaded}
+    elsewhere -= {name for name in elsewhere if is_replaced(name.partition("/")[0], launch.spec.model)}
     if not loaded:
         # Some models' classes pick other files, or look in folders below.
         sure = elsewhere or not any("/" in name for name in weights.files or ())

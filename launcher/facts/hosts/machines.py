@@ -71,10 +71,16 @@ def at_home(spec: RunSpec) -> RunSpec:
     def expanded(path: str | None, in_image: str | None = None) -> str | None:
         return machines(spec)[0].home + path[1:] if path and path.startswith("~/") and not in_image else path
 
-    engine, router = spec.engine, spec.router
+    model, engine, router = spec.model, spec.engine, spec.router
     return replace(
         spec,
-        model=replace(spec.model, path=expanded(spec.model.path)),
+        model=replace(
+            model,
+            path=expanded(model.path),
+            transformer=expanded(model.transformer),
+            transformer_2=expanded(model.transformer_2),
+            lora=tuple(str(expanded(one)) for one in model.lora),
+        ),
         engine=replace(engine, python=expanded(engine.python, engine.image)),
         router=replace(router, python=expanded(router.python, router.image or engine.image)),
     )

@@ -15,6 +15,7 @@ from launcher.facts.containers.devices import ASCEND_FILES, ASCEND_NETWORK, ASCE
 from launcher.facts.containers.files import CACHES, MODELSCOPE_CACHE, shared_files
 from launcher.facts.containers.runtime import runtime_for
 from launcher.facts.mounts import IMAGE_CACHES, Mount, mount_over, mounts_of
+from launcher.facts.named_paths import model_paths
 from launcher.facts.slurm_runtime import APPTAINER, PYXIS, UNMOUNTABLE, images_of, runtime_of, spelt_for
 from launcher.schedulers.slurm.runtimes import OWN_NODE, PYXIS_IMAGE, STEP, apptainer_mounts, pyxis_mounts
 
@@ -56,7 +57,7 @@ def _shared(engine: Launch, image: str) -> tuple[list[Mount], dict[str, str]]:
     machine, modelscope = runtime_for(spec, Site(), image, real), engine.backend.uses_modelscope(spec)
     shared = shared_files(spec, Site(), machine, real, modelscope, (str(WORKERS),))
     driver = (*ASCEND_FILES, ASCEND_NETWORK, *ASCEND_RARER) if engine.platform is NPU else ()
-    paths = [path for path in (str(spec.model.path), *driver) if path.startswith("/")]
+    paths = [path for path in (*model_paths(spec), *driver) if path.startswith("/")]
     more = [
         Mount(path, path, ("ro",)) for path in paths if not any(one.covers(path) for one in shared.mounts)
     ]

@@ -9,12 +9,13 @@ from job_file import WorkerError
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from weights.fp8_file import take_scales
-
 Tensors = dict[str, Tensor]
 
 ALL_IN_ONE = "model.diffusion_model."  # beside it may lie a VAE and text encoders
 PREFIXES = (ALL_IN_ONE, "diffusion_model.", "transformer.", "unet.")
+WEIGHT_SCALE = re.compile(r"(.+)\.(scale_weight|weight_scale)")
+# The layers compute in 16 bits, so their inputs need no scale.
+NOT_NEEDED = re.compile(r"(.*\.)?(scale_input|input_scale|scaled_fp8|comfy_quant)")
 
 
 class AnyWidth(TorchFunctionMode):
@@ -30,7 +31,7 @@ def fitted(model: Any, tensors: Tensors) -> tuple[Tensors, Tensors]:
     """The model's weights, and the scales of those that have one. Refused unless they are all there."""
     own = model.state_dict()
     tensors = _without_prefix(tensors, own)
-    scales = take_scales(tensors)
+    scales = _take_scales(tensors)
     if own.keys() - tensors.keys() and tensors.keys() - own.keys():
         tensors, scales = _converted(model, tensors, scales)
     _compare(model, tensors)
@@ -43,6 +44,24 @@ def _without_prefix(tensors: Tensors, own: Tensors) -> Tensors:
         if found and not any(key.startswith(prefix) for key in own):
             return found
     return dict(tensors)
+
+
+def _take_scales(tensors: Tensors) -> Tensors:
+    """Take the scales out of a file's tensors. Each becomes a column, with one scale for each row."""
+    scales = {}
+    for key in list(tensors):
+        if found := WEIGHT_SCALE.fullmatch(key):
+            name, scale = f"{found[1]}.weight", tensors.pop(key)
+            weight = tensors.get(name)
+            if weight is None or not weight.is_floating_point() or scale.numel() not in (1, len(weight)):
+                raise WorkerError(f"{key} is not one FP8 scale for the tensor or for each row")
+            column = scale.float().reshape(-1, *[1] * (weight.dim() - 1))
+            scales[name] = column.expand(len(weight), *column.shape[1:]).contiguous()
+        elif NOT_NEEDED.fullmatch(key):
+            del tensors[key]
+        elif re.search(r"\.weight[._]", key):
+            raise WorkerError(f"{key} is of a quantised format that cannot be read from a single file")
+    return scales
 
 
 def _converted(model: Any, tensors: Tensors, scales: Tensors) -> tuple[Tensors, Tensors]:

@@ -1,32 +1,21 @@
-"""Under tp, only plain layers can be cut. So LoRAs are merged, and a file's FP8 is widened."""
+"""tp can cut only plain layers, so under it the LoRAs are merged into the weights."""
 
 from typing import Any
 
 import torch
-from torch import nn
-
-from weights.fp8_file import Fp8Linear
+from torch import Tensor, nn
 
 
-def make_plain(module: nn.Module, dtype: torch.dtype | None = None) -> None:
-    """Replace each such layer inside with a plain one that has weights of its own."""
-    for name, child in list(module.named_children()):
-        base = child.get_base_layer() if hasattr(child, "get_base_layer") else child  # type: ignore[operator]
-        if isinstance(base, Fp8Linear):
-            module.add_module(
-                name, _merged(child, base, base.widened(torch.float32), dtype or base.compute_dtype)
-            )
-        elif base is child:
-            make_plain(child, dtype)
-        elif isinstance(base, nn.Linear) and (weight := base.weight).is_floating_point():
-            module.add_module(name, _merged(child, base, weight, dtype or weight.dtype))
+def needs_merging(layer: Any) -> bool:
+    return hasattr(layer, "get_base_layer") and isinstance(layer.get_base_layer(), nn.Linear)
 
 
 @torch.no_grad()
-def _merged(layer: Any, base: nn.Linear, weight: torch.Tensor, dtype: torch.dtype) -> nn.Linear:
-    """Summed in float32, so that several LoRAs are rounded only once. The layer is used up."""
+def merged(layer: Any) -> dict[str, Tensor]:
+    """Its weight and bias, summed in float32 so that they are rounded only once. The layer is used up."""
+    base = layer.get_base_layer()
     plain = nn.Linear(base.in_features, base.out_features, base.bias is not None, "meta")
-    for name, tensor in (("weight", weight), ("bias", base.bias)):
+    for name, tensor in (("weight", base.weight), ("bias", base.bias)):
         if tensor is not None:
             setattr(plain, name, nn.Parameter(tensor.to(torch.float32, copy=True), requires_grad=False))
     wrappers = []  # adapters of different kinds wrap one another
@@ -37,4 +26,4 @@ def _merged(layer: Any, base: nn.Linear, weight: torch.Tensor, dtype: torch.dtyp
         wrapper.base_layer = plain
         wrapper.float().merge()
         del wrapper.base_layer
-    return plain.to(dtype)
+    return {name: tensor.data for name, tensor in plain.named_parameters()}

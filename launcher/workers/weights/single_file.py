@@ -1,6 +1,5 @@
 """`model.transformer`: a file or a folder in place of the pipeline's own transformer."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,10 +13,9 @@ from pipelines import pipeline_class
 from safetensors.torch import load_file
 
 from weights.checkpoint_layout import Tensors, fitted
-from weights.fp8_file import FP8, Fp8Linear, widened
+from weights.layers import keep_reported_dtype, store, stored_layers
+from weights.mapped import assign
 from weights.sources import FILE_SUFFIXES, explained, is_here, transformer_path
-
-IN_A_BLOCK = re.compile(r"\w+\.\d+\.")  # elsewhere, models read a weight's format to cast their inputs
 
 
 def components(job: Job) -> dict[str, Any]:
@@ -112,7 +110,7 @@ def _headers(path: Path) -> Tensors:
 
 
 def _from_folder(kind: Any, job: Job, _name: str, path: Path) -> Any:
-    model, found = kind.from_pretrained(path, torch_dtype=getattr(torch, job.dtype), output_loading_info=True)
+    model, found = kind.from_pretrained(path, dtype=getattr(torch, job.dtype), output_loading_info=True)
     if missing := found["missing_keys"]:
         raise WorkerError(f"it lacks {len(missing)} tensors, such as {min(missing)}")
     return model
@@ -122,21 +120,15 @@ def _from_safetensors(kind: Any, job: Job, name: str, path: Path) -> Any:
     model, dtype = empty_model(kind, config_of(kind, job, name)), getattr(torch, job.dtype)
     torch.nn.Module.to(model, dtype)
     tensors, scales = fitted(model, _mapped(path))
-    state = {}
-    for key, tensor in tensors.items():
-        owner = key.rpartition(".")[0]
-        layer, scale = model.get_submodule(owner), scales.get(key)
-        if scale is not None and bool((scale == 1).all()):
-            scale = None
-        needs_32 = set(key.split(".")) & set(model._keep_in_fp32_modules or ())
-        stays = tensor.dtype in FP8 and job.platform != "npu" and IN_A_BLOCK.match(key) and not needs_32
-        if stays and type(layer) is torch.nn.Linear and key.endswith(".weight"):
-            model.set_submodule(owner, Fp8Linear(layer, tensor, scale, dtype))
-        elif tensor.is_floating_point():
-            state[key] = widened(tensor, scale, torch.float32 if needs_32 else dtype).contiguous()
+    scales = {key: one for key, one in scales.items() if key in tensors and bool((one != 1).any())}
+    assign(model, tensors, dtype, model._keep_in_fp32_modules or ())  # FP8 stays at one byte a weight
+    stored = set(stored_layers(model))
+    for key, scale in scales.items():
+        if (layer := model.get_submodule(key.rpartition(".")[0])) in stored:
+            store(layer, layer.stored, layer.compute_dtype, scale.to(layer.compute_dtype))
         else:
-            state[key] = tensor
-    model.load_state_dict(state, strict=False, assign=True)
+            layer.weight.data = (layer.weight.data * scale).to(layer.weight.dtype)
+    keep_reported_dtype(model, dtype)
     return model
 
 
@@ -153,6 +145,6 @@ def _from_gguf(kind: Any, job: Job, name: str, path: Path) -> Any:
         model.state_dict() | state,  # with all its names there, nothing is converted again
         config=job.model,
         subfolder=name,
-        torch_dtype=dtype,
+        dtype=dtype,
         quantization_config=diffusers.GGUFQuantizationConfig(compute_dtype=dtype),
     )
