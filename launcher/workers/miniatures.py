@@ -15,9 +15,7 @@ import torch
 import yaml
 from job_file import Job, WorkerError
 from miniature.parts import build_part, is_part, sharpen
-from pipelines import DENOISERS, pipeline_class
-
-OWN_FILES = "pipeline"  # the family of a model that only its own files describe
+from pipelines import DENOISERS, OWN_FILES, pipeline_class
 
 
 @functools.cache

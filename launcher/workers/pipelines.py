@@ -15,7 +15,8 @@ from calls.progress import Progress
 from calls.signature import OUTPUTS, output_of, parameters
 from job_file import Job, OnStep, Row, RowError, WorkerError
 
-DENOISERS = ("transformer", "transformer_2", "unet")
+DENOISERS = ("transformer", "transformer_2", "unconditional_transformer", "unet")
+OWN_FILES = "pipeline"  # the family of a model that only its own files describe
 # Raised before the first step, these come from the inputs, and so on every rank alike. Not so a RuntimeError.
 INPUT_ERRORS = (ValueError, TypeError, AttributeError, AssertionError, LookupError, ArithmeticError)
 

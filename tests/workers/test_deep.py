@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from launcher import api
+from launcher.core.recipe import recipe_for
 from launcher.facts.deep.worker import keeping_workers
-from launcher.facts.diffusion import COMPANIONS_GIB
 
 pytestmark = pytest.mark.slow
 TRANSFORMER = "transformer/diffusion_pytorch_model.safetensors"
@@ -187,4 +187,51 @@ def test_a_preset_is_built_at_its_published_size(deep, family, device, parameter
     assert check.status == "passed"
     others = dict(check.parts)
     assert others.pop("transformer") == 2 * parameters
-    assert {name: round(size / 2**30, 2) for name, size in others.items()} == COMPANIONS_GIB[family]
+    expected = {name: part.gib for name, part in recipe_for(family).parts.items()}
+    assert {name: round(size / 2**30, 2) for name, size in others.items()} == expected
+
+
+def test_both_transformers_of_a_video_preset_are_built_and_split(deep):
+    check = deep("model=wan2.2", "platform=cuda", "platform.device=H200", "parallel.ulysses=2").engine_check
+    assert check.status == "passed"
+    assert check.parts["transformer"] == check.parts["transformer_2"] == pytest.approx(2 * 14.29e9, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        ("sdxl", "parallel.cfg=2"),
+        ("ltx", "parallel.ulysses=2"),
+        ("wan", "parallel.ring=2"),
+        ("flux2", "parallel.dp=1"),
+    ],
+)
+def test_any_pipeline_is_built_from_its_own_files(deep, checkpoints, name, layout):
+    check = deep("model=pipeline", f"model.path={checkpoints / name}", "platform=cpu", layout).engine_check
+    assert (check.status, check.passed[-1], check.left_out) == ("passed", "checkpoint", ())
+    assert check.weights == {"rank 0": stored_bytes(checkpoints / name)}
+
+
+def test_a_replaced_transformer_is_judged_in_place_of_the_pipelines_own(deep, changed, checkpoints, tmp_path):
+    words = changed(TRANSFORMER, without(QUERY))
+    check = deep(*words, f"model.transformer={checkpoints / 'flux' / TRANSFORMER}").engine_check
+    assert (check.status, check.weights_gib) == ("passed", None)
+    assert (
+        deep(*words, f"model.transformer={tmp_path / 'model' / TRANSFORMER}").engine_check.status == "refused"
+    )
+
+
+@pytest.mark.parametrize(("layer", "status"), [(QUERY, "passed"), (QUERY.replace(".0.", ".9."), "refused")])
+def test_a_lora_goes_through_the_real_loader(deep, checkpoints, tmp_path, layer, status):
+    import torch
+    from safetensors.torch import save_file
+
+    sides = {"A": (2, 384), "B": (384, 2)}
+    tensors = {
+        f"transformer.{one}.lora_{side}.weight": torch.ones(shape)
+        for side, shape in sides.items()
+        for one in {QUERY, layer}
+    }
+    save_file(tensors, tmp_path / "lora.safetensors")
+    words = f"model.path={checkpoints / 'flux'}", f"model.lora={tmp_path / 'lora.safetensors'}"
+    assert deep("model=flux", "platform=cpu", "parallel.tp=2", *words).engine_check.status == status

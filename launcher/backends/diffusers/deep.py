@@ -11,6 +11,7 @@ from launcher.core.engine_check import EngineCheck, Question
 from launcher.core.findings import Changes
 from launcher.core.launch import Launch
 from launcher.core.tables import WORKERS
+from launcher.recipes.pictures import class_of
 from launcher.rules.base import divisors
 
 PLAIN_JOB_FILE = "plain.json"
@@ -19,13 +20,17 @@ PLAIN_JOB_FILE = "plain.json"
 def question(launch: Launch) -> Question:
     # No picture is made, so the points of a sweep over requests share one answer.
     job = job_of(launch)
-    job.update({"requests": [], "rehearse": False})
+    job.update({"requests": [], "rehearse": False, "pipeline": class_of(launch.spec)})
     plain = job.copy()
-    plain.update({"parallel": {}, "offload": "none", "args": {}})
+    plain.update({"parallel": {}, "offload": "none", "args": {}, "quantization": None, "vae_tiling": False})
+    plain.update({"loras": [], "transformer": None, "transformer_2": None})
     files = {JOB_FILE: job_text(job), PLAIN_JOB_FILE: job_text(plain)}
-    # The model is named too, so that a change to its files makes a stored answer stale.
+    # The weights are named too, so that a change to their files makes a stored answer stale.
+    added = filter(None, (job["transformer"], job["transformer_2"], *(one["source"] for one in job["loras"])))
     words, plain_words = ((str(WORKERS / WORKER), name, str(job["model"])) for name in files)
-    asked = question_for(launch, "diffusers_engine", words, plain_words, launch.spec.env, files)
+    asked = question_for(
+        launch, "diffusers_engine", (*words, *map(str, added)), plain_words, launch.spec.env, files
+    )
     attention = {ATTENTION: name} if (name := launch.variable(ATTENTION)) else {}
     return with_pipeline_files(replace(asked, env=asked.env | attention), launch)
 
@@ -37,4 +42,6 @@ def remedies(launch: Launch, check: EngineCheck) -> list[Changes]:
     ]
     for axis, degree in launch.parallel.used.items():
         options += [{f"parallel.{axis}": n} for n in divisors(degree, degree) if n < degree][:2]
-    return options + [{"engine.offload": "none"}] * (launch.spec.engine.offload != "none")
+    engine = launch.spec.engine
+    options += [{"engine.vae_tiling": False}] * engine.vae_tiling
+    return options + [{"engine.offload": "none"}] * (engine.offload != "none")

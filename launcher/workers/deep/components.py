@@ -26,7 +26,7 @@ from deep.meta import OnMeta
 from deep.trial import Trial
 
 # A text encoder's checkpoint may do without these, since only its hidden states are used.
-UNUSED = re.compile(r"(^|\.)(lm_head|visual|vision_tower|vision_model)\.")
+UNUSED = re.compile(r"(^|\.)(lm_head|visual|vision_tower|vision_model|multi_modal_projector)\.")
 _open = safetensors.safe_open
 
 
@@ -73,10 +73,11 @@ def read_only_headers() -> None:
     os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"
 
 
-def pretend(has_weights: bool, trial: Trial, strict: bool = True) -> None:
+def pretend(has_weights: bool, trial: Trial, strict: bool = True, knows_encoders: bool = True) -> None:
     """From now on `from_pretrained` takes a checkpoint's headers, or builds from the config alone.
 
     `strict` is for a pipeline that is known to need its components whole. Others may load a part on purpose.
+    Without `knows_encoders`, that goes for its encoders.
     """
     read_only_headers()
 
@@ -87,10 +88,11 @@ def pretend(has_weights: bool, trial: Trial, strict: bool = True) -> None:
             folder = Path(source, options.get("subfolder") or "")
             if not has_weights or _config_in(folder).get("quantization_config"):
                 return from_config(kind, folder, options.get("dtype") or options.get("torch_dtype"), trial)
+            is_strict = strict and (knows_encoders or issubclass(kind, diffusers.ModelMixin))
             loading = partial(load, kind, source, *args, **options)
             # OnMeta would go on redirecting `with torch.device("cpu")`, which a device mesh needs.
             with mock.patch.object(DeviceContext, "__init__", DeviceContext.__init__), OnMeta("cpu"):
-                return _matched(loading, folder.name, trial) if strict else loading()
+                return _matched(loading, folder.name, trial) if is_strict else loading()
 
         owner.from_pretrained = classmethod(load_on_meta)
 
@@ -176,4 +178,4 @@ def sizes(parts: dict[str, Any]) -> dict[str, int]:
 
 def _local_bytes(model: torch.nn.Module) -> int:
     tensors = {id(one): one for one in model.state_dict(keep_vars=True).values() if torch.is_tensor(one)}
-    return sum(getattr(one, "_local_tensor", one).nbytes for one in tensors.values())
+    return sum(one.nbytes for one in tensors.values())

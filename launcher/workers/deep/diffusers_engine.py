@@ -10,13 +10,11 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
 import torch
-from job_file import Job, read_job
+from job_file import Job, WorkerError, read_job
 
 from deep import accelerator, groups, guesses
 from deep.blame import RefusedError, failure_of
@@ -30,6 +28,8 @@ def prepare(question: Question) -> None:
     platform = question.device["platform"]
     if not {"cuda": torch.version.cuda, "npu": find_spec("torch_npu")}.get(platform, True):
         _doubts_of_kernels.append(f"this interpreter's torch is not built for {platform}")
+    # It needs a real device to import, and no component is built quantised here.
+    sys.modules["bitsandbytes"] = None  # type: ignore[assignment]
     accelerator.become(question.device)
     groups.pretend()
     if platform != "cpu":
@@ -37,7 +37,7 @@ def prepare(question: Question) -> None:
         torch.accelerator.current_accelerator = lambda *args, **kwargs: torch.device(platform)
     # Diffusers reads the variable as it is imported. Each trial gives it the launch's own.
     with mock.patch.dict(os.environ, {ATTENTION: "native"}):
-        for name in ("diffusers.models.attention_dispatch", "deep.components", "run_diffusers"):
+        for name in ("diffusers.models.attention_dispatch", "deep.pipeline_parts", "run_diffusers"):
             import_module(name)
     # A kernel's package may be installed, and need a driver to load. Torch's own options don't count.
     broken = (one.what for one in guesses.made if one.what.endswith("could not be imported"))
@@ -49,11 +49,9 @@ def prepare(question: Question) -> None:
 def examine(question: Question, trial: Trial) -> None:
     import pipelines
     from diffusers.models import attention_dispatch as dispatch
-    from ranks import Ranks
-    from splits.layout import check_layout, split
-    from weights.loading import load_pipeline
+    from splits.layout import check_layout
 
-    from deep import components
+    from deep import components, pipeline_parts
 
     accelerator.become(question.device)
     job = replace(read_job(question.words[1]), model=question.model)
@@ -65,19 +63,53 @@ def examine(question: Question, trial: Trial) -> None:
     trial.passes("config")
     if job.rehearse:
         job = _with_saved_miniature(job)
-    components.pretend(question.has_weights, trial)
-    parts = load_pipeline(job).components if question.has_weights else _from_configs(job, trial)
-    transformer = parts["transformer"]
-    if any(hasattr(one, "_attention_backend") for one in transformer.attn_processors.values()):
+    _check_added_files(job, trial)
+    # A transformer that another replaces need not be there, or be sound.
+    has_weights = question.has_weights and not (job.transformer or job.transformer_2)
+    pipeline = pipeline_parts.built(job, has_weights, trial)
+    denoisers = pipelines.denoisers(pipeline)
+    layers = (layer for model in denoisers.values() for layer in model.modules())
+    if any(hasattr(getattr(layer, "processor", None), "_attention_backend") for layer in layers):
         _check_kernel(kernel, trial)
     if job.parallel.processes > job.parallel.dp:
-        torch.distributed.init_process_group(world_size=job.parallel.processes)
-        ranks = Ranks(0, job.parallel.processes, job.parallel.dp, torch.device(job.platform))
-        split(SimpleNamespace(**parts), job, ranks)
-    trial.passes("model", *["checkpoint"] * question.has_weights)
-    trial.parts = components.sizes(parts)
-    if "transformer" in trial.parts:
+        _split(pipeline, job)
+    trial.passes("model", *["checkpoint"] * has_weights)
+    trial.parts = components.sizes(vars(pipeline))
+    if job.quantization or job.transformer or job.transformer_2:
+        trial.parts = {name: size for name, size in trial.parts.items() if name not in denoisers}
+        trial.left_out.append(f"the size of the {' and '.join(denoisers)}, which is quantised or replaced")
+    if denoisers and denoisers.keys() <= trial.parts.keys():
         trial.weights["rank 0"] = sum(trial.parts.values())
+
+
+def _check_added_files(job: Job, trial: Trial) -> None:
+    from weights import lora_check, single_file
+    from weights.sources import is_here
+
+    sources = [job.transformer, job.transformer_2, *(lora.source for lora in job.loras)]
+    trial.left_out += [f"{one}: it is not on this machine" for one in sources if one and not is_here(one)]
+    for what, check in (("model.transformer", single_file.check), ("the LoRA", lora_check.check)):
+        try:
+            check(job, local_only=True)
+        except WorkerError as error:
+            if error.__cause__ is None:  # the worker's own verdict, and no library's failure
+                raise RefusedError(str(error), failure_of(error).where) from error
+            if not trial.excuses(error, what):
+                raise
+
+
+def _split(pipeline: Any, job: Job) -> None:
+    from ranks import Ranks
+    from splits.layout import mesh_of, split
+    from splits.tensor import can_split_encoder, split_weights
+
+    torch.distributed.init_process_group(world_size=job.parallel.processes)
+    ranks = Ranks(0, job.parallel.processes, job.parallel.dp, torch.device(job.platform))
+    split(pipeline, job, ranks)
+    if job.parallel.tp > 1 and job.offload == "none":  # as weights/sharding.py does, which needs data
+        for name, model in vars(pipeline).items():
+            if "encoder" in name and model is not None and can_split_encoder(model, job.parallel.tp):
+                split_weights(model, mesh_of(job, ranks)["tp"])
 
 
 def control(question: Question) -> Question:
@@ -85,7 +117,8 @@ def control(question: Question) -> Question:
     job = _job_of(question)
     degrees = {axis: getattr(job.parallel, axis) for axis in ("dp", "tp", "ulysses", "ring")}
     small = json.loads(question.files[question.plain_words[1]]) | {
-        "family": "qwen-image" if job.family == "qwen-image" else "flux",
+        "family": "flux",
+        "pipeline": None,
         "parallel": degrees,
         "heads": job.parallel.tp * job.parallel.ulysses,
         "rehearse": True,
@@ -106,34 +139,6 @@ def _with_saved_miniature(job: Job) -> Job:
     folder = tempfile.mkdtemp()
     miniatures.build(job.family, job.heads).save_pretrained(folder)
     return replace(job, model=folder, rehearse=False)
-
-
-def _from_configs(job: Job, trial: Trial) -> dict[str, Any]:
-    """Each component that the pipeline's class takes, and whose config is at hand."""
-    import pipelines
-
-    from deep import components
-
-    folder, parts, absent = Path(job.model), dict[str, Any](), []
-    listed = folder / "model_index.json"
-    index = json.loads(listed.read_text(encoding="utf-8-sig")) if listed.is_file() else {}
-    for name, (kind, *_) in pipelines.pipeline_class(job)._get_signature_types().items():
-        if not (isinstance(kind, type) and issubclass(kind, torch.nn.Module)) or name == "image_encoder":
-            continue
-        library, own_class = index.get(name) or ("", "")
-        if library is None:
-            parts[name] = None
-        elif name == "transformer" or (folder / name / "config.json").is_file():
-            kind = (
-                getattr(sys.modules[library], own_class) if library in ("diffusers", "transformers") else kind
-            )
-            parts[name] = components.from_config(kind, folder / name, getattr(torch, job.dtype), trial)
-        else:
-            absent.append(name)
-    if absent:
-        trial.left_out.append(f"the {', '.join(absent)} and their weights: they are not on this machine")
-    trial.left_out.append("the checkpoint: it is not all on this machine")
-    return parts
 
 
 def _check_kernel(kernel: Any, trial: Trial) -> None:

@@ -2,7 +2,6 @@
 
 import importlib
 
-import ring_kernels
 import run_xdit
 import torch
 
@@ -41,7 +40,7 @@ torch.distributed.batch_isend_irecv = await_only_receives
 
 
 def attend(query, key, value, **_options):
-    return ring_kernels.on_cpu(query, key, value, query.shape[-1] ** -0.5)
+    return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(query, key, value)
 
 
 kernels = attention_backend.ATTENTION_FUNCTION_REGISTRY

@@ -1,1 +1,0 @@
-from saved_miniatures import checkpoints  # noqa: F401
