@@ -6,7 +6,7 @@ import pytest
 
 from launcher import api
 
-USUAL = ("platform=cuda", "platform.device=h200", "platform.count=4")
+USUAL = ("platform=cuda", "platform.device=h200", "platform.devices=4", "backend=diffusers")
 
 
 def folder_of(root, pipeline, model, **config):

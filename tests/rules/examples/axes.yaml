@@ -1,5 +1,5 @@
 cfg-degree:
-  given: model=qwen-image platform=cuda parallel.cfg=4
+  given: model=qwen-image backend=diffusers platform=cuda parallel.cfg=4
   miss: {given: [cfg=4, cfg=2]}
 plan-unchecked:
   given: model=pipeline model.path=./mine platform=cuda parallel=usp2
