@@ -70,7 +70,7 @@ flux: &flux
       evidence: run on gloo with small weights and a CPU attention kernel; cuda and npu checked against source
       lacks: &no_cfg {cfg: "xfuser's FLUX makes one pass per step, so there is no second pass to run beside it"}
       lacks_keys: [model.pipeline, model.lora, model.transformer, media, engine.cache, engine.compile,
-                   engine.quantization]
+                   engine.quantization, engine.offload=encoder, engine.offload=group]
     - <<: *xdit
       platforms: [npu]
       axes: [dp, tp, ulysses, ring]
@@ -86,7 +86,8 @@ flux: &flux
         ring: *ignored
       serves: true
       lacks_keys: [model.pipeline, model.lora, model.transformer, prompt_file, image.count, image.format,
-                   engine.cache, engine.compile, engine.vae_tiling, serve.queue]
+                   engine.cache, engine.compile, engine.quantization=nf4, engine.offload=encoder,
+                   engine.offload=group, serve.queue]
       lacks_keys_serving: [image, negative_prompt]
 
 flux-kontext:
@@ -94,7 +95,7 @@ flux-kontext:
   title: FLUX.1-Kontext
   names: null
   pipeline: FluxKontextPipeline
-  stands_in_for: null
+  stands_in_for: FluxPipeline
   checkpoints: [{<<: *kontext, names: null}]
   routes: [*diffusers]
 
@@ -115,7 +116,9 @@ flux2:
     text_encoder: {kind: Mistral3ForConditionalGeneration, gib: 44.72}
     vae: {kind: AutoencoderKLFlux2, gib: 0.16}
   routes:
-    - {<<: *diffusers, axes: [dp, tp, ulysses, ring], lacks: {cfg: FLUX.2 makes one pass per step}}
+    - <<: *diffusers
+      axes: [dp, tp, ulysses, ring]
+      lacks: {cfg: "FLUX.2-dev makes one pass per step. For klein-base, use model=pipeline"}
 
 qwen-image: &qwen_image
   title: Qwen-Image

@@ -22,7 +22,7 @@ class Route(Struct, frozen=True, forbid_unknown_fields=True):
     lacks: dict[str, str] = {}  # why an axis that one might expect is missing
     serves: bool = False  # it can stay up and answer requests
     # These three only guide the choice of a backend.
-    lacks_keys: tuple[str, ...] = ()  # config keys that it has no use for
+    lacks_keys: tuple[str, ...] = ()  # config keys, or KEY=VALUE, that it has no use for
     lacks_keys_serving: tuple[str, ...] = ()  # more of those, with workload=serve
     gives_way: tuple[str, ...] = ()  # axes and workloads that go to a later route, if that has all it takes
 
@@ -85,7 +85,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
 
     classes: str | None = None  # a pattern for the names of its pipeline and transformer classes
     pipeline: str | None = None  # the usual class
-    stands_in_for: str | None = None  # classes whose weights the usual one runs, where there is no --media
+    stands_in_for: str | None = None  # classes whose weights the usual one runs, if it can take the inputs
     checkpoints: tuple[Checkpoint, ...] = ()  # the first whose name matches counts
     size: tuple[int, int] | None = None  # height and width on the cards
     side_multiple: int = 1  # for where the VAE's config is not at hand

@@ -96,9 +96,13 @@ def call_named(pipeline: str | None) -> Call | None:
     return msgspec.json.decode(found, type=Call) if found else None
 
 
+def takes_media(pipeline: str | None) -> bool:
+    return bool((call_named(pipeline) or Call()).media)
+
+
 def siblings_of(pipeline: str) -> dict[str, Call]:
     """By task, the classes that the worker hands media to, where this one takes only text."""
-    if (call_named(pipeline) or Call()).media:
+    if takes_media(pipeline):
         return {}
     stem = pipeline.removesuffix("Pipeline")
     return {task: call for task in TASKS if (call := call_named(f"{stem}{task}Pipeline"))}

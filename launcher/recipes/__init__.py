@@ -18,9 +18,10 @@ def family_by_name(path: str) -> str:
     return next(named, "other")
 
 
-def _unmet_keys(spec: RunSpec, route: Route) -> list[str]:
-    keys = route.lacks_keys + route.lacks_keys_serving * (spec.workload == "serve")
-    return [key for key in keys if attrgetter(key)(spec) != attrgetter(key)(DEFAULTS)]
+def _is_set(spec: RunSpec, setting: str) -> bool:
+    key, _, value = setting.partition("=")
+    read = attrgetter(key)
+    return bool(read(spec) == value if value else read(spec) != read(DEFAULTS))
 
 
 def choose_backend(spec: RunSpec) -> tuple[str, str]:
@@ -29,8 +30,9 @@ def choose_backend(spec: RunSpec) -> tuple[str, str]:
     serving = spec.workload in ("serve", "bench")
 
     def shortfall(route: Route) -> tuple[bool, bool, int, bool]:
-        missing, unmet = axes - set(route.axes), _unmet_keys(spec, route)
-        return platform not in route.platforms, serving and not route.serves, len(missing), bool(unmet)
+        keys = route.lacks_keys + route.lacks_keys_serving * (spec.workload == "serve")
+        missing, unmet = axes - set(route.axes), any(_is_set(spec, key) for key in keys)
+        return platform not in route.platforms, serving and not route.serves, len(missing), unmet
 
     def gives_way(route: Route) -> bool:
         return not {*axes, spec.workload}.isdisjoint(route.gives_way)

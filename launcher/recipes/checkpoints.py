@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from launcher.core.launch import Launch
 from launcher.core.recipe import Checkpoint, recipe_for
-from launcher.facts.calls import Call
+from launcher.facts.calls import Call, takes_media
 from launcher.facts.fields import count, items
 from launcher.facts.names import name_of
 from launcher.recipes.pictures import call_of, class_of, flag_of, makes_video, negative_prompts, passes
@@ -85,7 +85,7 @@ def _with_class(launch: Launch) -> Launch:
     has_inputs = spec.media or spec.prompt_file or takes_uploads
     stands_in = recipe.stands_in_for and (own is None or re.match(recipe.stands_in_for, own))
     # Another engine picks its own class, so there the family's only says how to word a request.
-    if (stands_in and not has_inputs) or not _takes_call_arguments(launch):
+    if (stands_in and (not has_inputs or takes_media(recipe.pipeline))) or not _takes_call_arguments(launch):
         own = recipe.pipeline
     chosen = own or (class_of(spec) if spec.rehearse else None)
     return replace_launch(launch, spec=replace(spec, model=replace(spec.model, pipeline=chosen)))

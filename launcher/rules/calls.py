@@ -8,6 +8,7 @@ from launcher.core.errors import nearest
 from launcher.core.findings import Changes, Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.facts.calls import Call, pipeline_names
+from launcher.facts.folders import is_folder
 from launcher.memory.diffusion import traits_of
 from launcher.recipes.pictures import call_of, class_of, flag_of
 from launcher.rules.base import Topic
@@ -47,9 +48,14 @@ def image_size(launch: Launch) -> Iterator[Report]:
     multiple = lcm(demanded, likely)
     if odd := {name: side for name, side in sides.items() if side % multiple}:
         report = error if is_sure and not launch.pasted else warning  # xDiT may round to a bin of its own
-        size = " x ".join(str(sides.get(name, "its own")) for name in ("width", "height"))
+        size = " x ".join(map(str, reversed(sides.values())))
+        what = (
+            f"the picture is {size}, not multiples"
+            if len(sides) == 2
+            else f"a side is {size}, not a multiple"
+        )
         yield report(
-            f"the picture is {size}, not multiples of {multiple}",
+            f"{what} of {multiple}",
             f"Round to a multiple of {multiple}.",
             {f"image.{name}": max(1, round(side / multiple)) * multiple for name, side in odd.items()},
         )
@@ -118,16 +124,24 @@ def pipeline_kind(launch: Launch) -> Iterator[Report]:
 
     A class that is not in diffusers' own list is left to the worker.
     """
-    spec, pipeline = launch.spec, class_of(launch.spec)
-    if not (traits_of(launch).takes_call_arguments and sends_requests(launch)) or launch.model.problem:
+    spec, facts, pipeline = launch.spec, launch.model, class_of(launch.spec)
+    if not (traits_of(launch).takes_call_arguments and sends_requests(launch)):
         return
-    if not (call := call_of(spec)):
+    is_component = (
+        facts.diffusion and facts.config and not (facts.index or spec.model.config or spec.rehearse)
+    )
+    if is_component and is_folder(str(facts.source)):
+        yield error(
+            f"{facts.source} holds one model, and no model_index.json",
+            "Give the whole pipeline as model.path, and a transformer of your own as model.transformer.",
+        )
+    elif not (call := call_of(spec)):
         if pipeline and pipeline != launch.model.pipeline:
             without: Changes = {"model.pipeline": None}
             yield warning(
                 f"diffusers has no {pipeline[:80]}", nearest(pipeline[:80], pipeline_names()), without
             )
-        else:
+        elif not facts.problem:
             which = f"{pipeline[:80]} is not a class of diffusers" if pipeline else "its class is not known"
             yield note(f"the pipeline's arguments, sizes and inputs were not checked, since {which}")
     elif call.output not in (None, "image", "video"):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from launcher.core.findings import Changes, Report, error, warning
 from launcher.core.launch import Launch
+from launcher.facts.calls import call_named, takes_media
 from launcher.facts.disk import located, starts_here
 from launcher.facts.fields import word
 from launcher.memory.diffusion import traits_of
@@ -26,7 +27,9 @@ def model_family(launch: Launch) -> Iterator[Report]:
     if (chosen, found) == ("language", "qwen3-omni"):  # plain vLLM serves the thinker
         return
     theirs, pictures = recipe_for(str(found)), recipe.output == "image"
-    if pictures and theirs.output == "image" and recipe.classes in (None, theirs.classes):
+    loaded = launch.spec.model.pipeline
+    cannot_edit = takes_media(recipe.pipeline) and call_named(loaded) and not takes_media(loaded)
+    if pictures and theirs.output == "image" and recipe.classes in (None, theirs.classes) and not cannot_edit:
         return
     if found == "other" and traits_of(launch).runs_any_pipeline and pictures:
         return  # it picks the pipeline by the model's files

@@ -73,6 +73,8 @@ def setting_unused(launch: Launch) -> Iterator[Report]:
     if not launch.backend.has_stages and (keys := given_keys(launch, "stages", "deploy")):
         fix = "Leave it out, or use a staged model on vLLM-Omni."
         yield error(f"{launch.backend} has no {' or '.join(keys)}", fix)
+    if not launch.backend.pipeline and (keys := given_keys(launch, "engine.vae_tiling")):
+        yield dropped(launch, keys, "it is for diffusion models", "Leave it out.", unless_swept=ENGINE)
     yield from launch.backend.unused_settings(launch)
 
 

@@ -68,11 +68,13 @@ def test_every_model_passes_on_each_platform_or_says_why_not(model, platform):
         assert any(
             "4-bit" in finding.message for finding in judgement.findings if finding.severity == "error"
         )
-    elif (model, platform) == ("flux2", "npu"):
+    elif model.endswith(("-edit", "-i2v")):
+        assert "pipeline-media" in codes(judgement)
+    elif platform == "npu" and model in ("flux2", "wan2.2"):  # larger than one card
         fix = " ".join(finding(judgement, "memory-weights").overrides)
-        assert not codes(dry(f"model=flux2 platform=npu {fix}"))
+        assert not codes(dry(f"model={model} platform=npu {fix}"))
     else:
-        assert codes(judgement) == ({"pipeline-media"} if model.endswith(("-edit", "-i2v")) else set())
+        assert not codes(judgement)
 
 
 def test_no_backend_imports_an_engine():

@@ -98,6 +98,16 @@ def test_an_edit_checkpoint_under_a_text_preset_edits_only_when_given_a_picture(
     assert job(words, media=[picture])["pipeline"] == "FluxKontextPipeline"
 
 
+def test_an_edit_preset_edits_with_weights_that_were_saved_for_text(saved, picture):
+    found = job(f"model=flux-kontext {saved('FluxPipeline')}", media=[picture])
+    assert found["pipeline"] == "FluxKontextPipeline"
+
+
+def test_a_transformers_folder_is_no_pipeline(saved):
+    words = saved("FluxPipeline", _class_name="FluxTransformer2DModel")
+    assert codes(dry(f"model=pipeline {words}/transformer")) == {"pipeline-kind"}
+
+
 def test_the_class_of_unseen_files_is_left_to_the_worker(picture):
     assert job(f"{H200} model=qwen-image-edit model.path=/far/mine", media=[picture])["pipeline"] is None
 
@@ -107,6 +117,7 @@ def test_the_class_of_unseen_files_is_left_to_the_worker(picture):
     [
         ("flux", "SanaPipeline", "", "model-family"),
         ("wan2.2", "FluxPipeline", "", "model-family"),
+        ("qwen-image-edit", "QwenImagePipeline", "", "model-family"),
         ("hf", "WanPipeline", "", "model-family"),
         ("pipeline", "ChromaPipeline", "image.height=72", "image-size"),
         ("pipeline", "StableDiffusionPipeline", "image.width=100", "image-size"),
@@ -156,7 +167,7 @@ def test_a_row_is_blamed_only_for_its_own_settings(picture):
     check = row_checker(dry(f"{H200} model=wan2.2-i2v").launch)
     assert check({"media": [picture], "guidance": 1, "frames": 9}) == []
     rows = ({"media": None}, {"height": 100}, {"frames": 8}, {"guidance": 1, "negative_prompt": "blur"})
-    for row, word in zip(rows, ("needs an input", "multiples of 16", "4k + 1", "no effect"), strict=True):
+    for row, word in zip(rows, ("needs an input", "multiple of 16", "4k + 1", "no effect"), strict=True):
         (problem,) = check({"media": [picture]} | row)
         assert word in problem
 
@@ -172,6 +183,8 @@ def test_a_row_is_blamed_only_for_its_own_settings(picture):
         ("model=flux workload=serve image.steps=8", "diffusers"),
         ("model=flux workload=serve engine.cache=dbcache", "diffusers"),
         ("model=qwen-image parallel.cfg=2 parallel.dp=2 image.count=2", "diffusers"),
+        ("model=flux workload=serve engine.offload=encoder", "diffusers"),
+        ("model=flux workload=serve engine.offload=model", "vllm-omni"),
         ("model=flux-kontext workload=serve", "diffusers"),
     ],
 )
