@@ -14,7 +14,7 @@ def host_gib(launch: Launch) -> float | None:
     held = held_on_host(launch)
     if held is None:
         return None
-    servers = 1 + len(launch.spec.stages) if launch.backend.server else 0
+    servers = 1 + len(launch.spec.stages) if launch.backend.server and not launch.backend.has_worker else 0
     return float(ceil(held.likely + (launch.ranks_per_node + servers) * launch.platform.process_gib))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from launcher.core.findings import Changes, Report, error
 from launcher.core.launch import Launch
+from launcher.memory.diffusion import traits_of
 from launcher.rules.base import Topic
 
 rule = Topic(topic="layouts", kind="own")
@@ -25,7 +26,7 @@ def no_layout_fits(launch: Launch) -> Iterator[Report]:
             f"on a device, and may use {memory.budget_gib:.1f}"
         )
     if launch.diffusion and not hardware.device.shared:
-        modes: list[Changes] = [{"engine.offload": mode} for mode in ("model", "sequential")]
+        modes: list[Changes] = [{"engine.offload": mode} for mode in traits_of(launch).offloads]
         yield error(message, "Offload idle weights to the host.", *modes)
     elif memory and (
         options := [one for demand in memory.demands for one in launch.backend.smaller_cache(launch, demand)]

@@ -9,10 +9,12 @@ from launcher.core.memory import Demand
 from launcher.facts.taken import needed_gib, others
 from launcher.facts.vacancies import CONTEXT_GIB, with_room
 from launcher.memory.context import shorter_context
+from launcher.memory.diffusion import needs_tiling
 from launcher.rules.base import Topic
 
 SLACK = 1.01  # the estimate is no more exact than this
 OFFLOAD = "Offload idle weights to the host, or divide them; Ulysses, ring and dp only copy them."
+TILING = "Decoding this size needs engine.vae_tiling=true, which changes the picture a little."
 
 rule = Topic(topic="memory", kind="own")
 
@@ -63,7 +65,7 @@ def _advice(launch: Launch) -> str:
     if not launch.platform.has_devices:
         return "Use an accelerator, a host with more memory, or a smaller model."
     if launch.diffusion:
-        return OFFLOAD
+        return f"{TILING} {OFFLOAD}" if needs_tiling(launch) else OFFLOAD
     return "Spread the model over more devices, or use a quantised checkpoint."
 
 

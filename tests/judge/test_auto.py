@@ -40,7 +40,12 @@ def test_pipefusion_that_was_asked_for_is_kept_and_marked():
     [
         ("model=flux platform.device=H100 platform.devices=1", "none"),
         ("model=flux platform.device=RTX-4090 platform.devices=1", "model"),
-        ("model=qwen-image platform.device=RTX-4090 platform.devices=2", "sequential"),
+        ("model=qwen-image platform.device=RTX-4090 platform.devices=1", "group"),
+        ("model=qwen-image platform.device=RTX-4090 platform.devices=2", "encoder"),
+        ("model=qwen-image platform.device=RTX-4090 platform.devices=4", "encoder"),
+        ("model=flux platform.device=RTX-4090 platform.devices=4", "none"),
+        ("model=flux platform.device=RTX-4090 platform.devices=1 engine.quantization=fp8", "encoder"),
+        ("model=flux platform.device=RTX-3080 platform.devices=1 backend=xdit", "sequential"),
     ],
 )
 def test_it_offloads_only_as_much_as_it_must_and_says_so(asked, offload):

@@ -7,7 +7,7 @@ from helpers import dry
 
 from launcher.backends.vllm_omni.memory import CODE_PREDICTOR_GIB, VOCODER_GIB
 from launcher.core.tables import TABLES
-from launcher.facts.diffusion import diffusion_shape
+from launcher.facts.diffusion import Configs, diffusion_shape
 
 pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
@@ -47,12 +47,15 @@ def test_any_other_model_is_above_its_lower_bound(kind, tmp_path):
     assert memory.demands[0].least_gib <= truth
 
 
-@pytest.mark.parametrize("name", ["flux", "qwen-image", "sd3-medium", "sd3.5-medium", "sd3.5-large"])
+@pytest.mark.parametrize(
+    "name",
+    ["flux", "qwen-image", "sd3-medium", "sd3.5-medium", "sd3.5-large", "flux2", "wan2.2-t2v", "wan2.2-ti2v"],
+)
 def test_a_diffusion_transformer_is_within_3_percent_and_never_below(name):
     diffusers = pytest.importorskip("diffusers")
     config = json.loads((TABLES / "models" / f"{name}.json").read_text())
     truth = gib_of(lambda: getattr(diffusers, config["_class_name"]).from_config(config))
-    assert 0.97 * truth <= diffusion_shape(config, {}).weights_gib["transformer"] <= 1.005 * truth
+    assert 0.97 * truth <= diffusion_shape(Configs(config), {}).weights_gib["transformer"] <= 1.005 * truth
 
 
 def test_the_fixed_parts_of_qwen3_omni():

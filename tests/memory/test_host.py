@@ -31,11 +31,19 @@ def cgroup(tmp_path, monkeypatch):
     return limit
 
 
-def test_every_diffusion_rank_of_a_node_loads_the_pipeline():
-    assert 4 * 31.3 < needed("model=flux parallel=usp4") < 4 * 40
-    assert needed("model=flux parallel=usp8 platform.nodes=2") == needed("model=flux parallel=usp4")
-    assert needed("model=flux engine.dtype=float32") > 2 * 31.3
+def test_every_xdit_rank_of_a_node_loads_the_pipeline():
+    flux = "model=flux backend=xdit"
+    assert 4 * 31.3 < needed(f"{flux} parallel=usp4") < 4 * 40
+    assert needed(f"{flux} parallel=usp8 platform.nodes=2") == needed(f"{flux} parallel=usp4")
+    assert needed(f"{flux} engine.dtype=float32") > 2 * 31.3
     assert needed("model=flux model.path=/far/flux2") is None
+
+
+def test_diffusers_ranks_share_the_files_but_not_what_they_change():
+    shared = needed("model=flux parallel=usp4")
+    assert 31.3 < shared < 2 * 31.3
+    assert needed("model=flux parallel=usp4 engine.offload=group") == shared
+    assert needed("model=flux parallel=usp4 engine.offload=group engine.quantization=fp8") > shared + 30
 
 
 def test_vllm_keeps_on_the_host_only_what_it_is_told_to():
@@ -61,9 +69,12 @@ def test_the_limit_is_that_of_any_group_above(cgroup, membership, files):
 @pytest.mark.parametrize(
     ("words", "detected", "expected"),
     [
-        ("model=flux engine.offload=model", True, ["error"]),
+        ("model=flux backend=xdit engine.offload=model", True, ["error"]),
+        ("model=flux engine.offload=model engine.quantization=fp8", True, ["error"]),
+        ("model=flux engine.offload=model", True, ["warning"]),
         ("model=flux engine.offload=sequential", True, ["warning"]),
-        ("model=flux parallel=usp2", True, ["warning"]),
+        ("model=flux backend=xdit parallel=usp2", True, ["warning"]),
+        ("model=flux parallel=usp2", True, ["note"]),
         ("model=deepseek-r1 +engine.args.cpu-offload-gb=10", True, ["error"]),
         ("model=flux", True, ["note"]),
         ("model=deepseek-r1", True, []),

@@ -9,9 +9,12 @@ from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.spec import RunSpec
 from launcher.memory.diffusion import diffusion_memory, diffusion_remedies, host_weights, traits_of
+from launcher.recipes.pictures import makes_video
 from launcher.rules.unused import ENGINE, dropped, given_keys, is_typed
 
 LANGUAGE_ENGINE = ["engine.cudagraph_mode", "engine.max_model_len", "engine.memory_fraction"]
+QUANTIZERS = ("bitsandbytes", "torchao", "sdnq")  # each method is a package of its name
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")
 WORKER_DTYPES = ("bfloat16", "float16", "float32")
 DTYPE_NICKNAMES = {"bf16": "bfloat16", "fp16": "float16", "half": "float16", "fp32": "float32"}
 
@@ -37,13 +40,22 @@ def unused_settings(launch: Launch) -> Iterator[Report]:
 
 
 def optional_packages(launch: Launch) -> Iterator[tuple[str, str]]:
-    model = launch.spec.model
-    if launch.spec.engine.offload != "none":
-        yield "accelerate", f"engine.offload={launch.spec.engine.offload}"
+    spec, model = launch.spec, launch.spec.model
+    if spec.engine.offload != "none":
+        yield "accelerate", f"engine.offload={spec.engine.offload}"
     if model.lora:
         yield "peft", "model.lora"
     if any(str(file).lower().endswith(".gguf") for file in (model.transformer, model.transformer_2)):
         yield "gguf", "a GGUF file"
+    if spec.engine.quantization == "nf4":
+        yield "bitsandbytes", "engine.quantization=nf4"
+    stored = launch.diffusion.quantizers if launch.diffusion and not spec.rehearse else {}
+    methods = {one for name, one in stored.items() if not (model.transformer and name == "transformer")}
+    yield from ((method, "the checkpoint's quantisation") for method in QUANTIZERS if method in methods)
+    if makes_video(spec) and spec.image.format in (None, "mp4"):
+        yield "av", "a video in mp4"
+    elif any(path.lower().endswith(VIDEO_SUFFIXES) for path in spec.media):
+        yield "av", "a video in --media"
 
 
 def worker_backend(name: str, script: str, packages: Callable[[RunSpec], tuple[str, ...]]) -> Backend:

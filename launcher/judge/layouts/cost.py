@@ -7,12 +7,15 @@ from launcher.core.launch import Launch
 from launcher.core.memory import GIB, Memory
 from launcher.core.shape import DiffusionShape, LanguageShape
 from launcher.core.spec import DEVICE_AXES
-from launcher.memory.diffusion import TEXT_TOKENS, traits_of
-from launcher.recipes.pictures import passes
+from launcher.memory.pipeline_activations import work_of
+from launcher.memory.pipeline_settings import flags_of, offload_of, traits_of
+from launcher.memory.pipeline_weights import rank_weights, total
+from launcher.recipes.pictures import steps_of
 
 EFFICIENCY = 0.5  # of the peak arithmetic rate
 NETWORK_GBS, NETWORK_DELAY, LINK_DELAY, PCIE_DELAY = 12.0, 30e-6, 4e-6, 12e-6
 PCIE_GBS = 64
+HOST_GBS = 8.0  # from memory that is not pinned
 LAYER_DELAY = 20e-6  # starting a layer's kernels, however small they are
 PROMPT_TOKENS, ANSWER_TOKENS, MOST_REQUESTS = 2048, 256, 256
 SERIAL_SHARE = 0.05  # of a picture's time on one device: text encoders and the VAE
@@ -59,8 +62,8 @@ def _along(launch: Launch, axis: str, size: float) -> float:
 
 def _picture_seconds(launch: Launch, shape: DiffusionShape) -> float:
     """For one step."""
-    parallel, spec = launch.parallel, launch.spec
-    tokens, width = prod(spec.image.sides) / 256 + TEXT_TOKENS, shape.heads * shape.head_dim
+    parallel, work = launch.parallel, work_of(launch, shape)
+    tokens, width = work.tokens, work.channels
     # FLOPs per token and block: 2 x 12 x width^2 for the weights, 4 x tokens x width for attention.
     alone = shape.blocks * tokens * width * (24 * width + 4 * tokens)
     alone /= launch.hardware.device.tflops * 1e12 * EFFICIENCY
@@ -72,8 +75,21 @@ def _picture_seconds(launch: Launch, shape: DiffusionShape) -> float:
     talk += 2 * _along(launch, "ring", size * parallel.ring / parallel.tp)
     stages = parallel.pipefusion
     one_pass = (compute + shape.blocks * talk) * (1 + PIPELINE_BUBBLE * (stages - 1)) / stages
-    count = passes(spec)
-    return one_pass * max(1, count / parallel.cfg) + alone * count * SERIAL_SHARE
+    one_pass, waiting = _with_offload(launch, shape, one_pass)
+    own_passes = max(1, work.passes / parallel.cfg)
+    return one_pass * own_passes + waiting + _along(launch, "cfg", size) + alone * work.passes * SERIAL_SHARE
+
+
+def _with_offload(launch: Launch, shape: DiffusionShape, one_pass: float) -> tuple[float, float]:
+    """Seconds for a pass, and a step's share of the copies that are made once for each picture."""
+    flags = flags_of(launch)
+    if (mode := offload_of(launch, flags)) == "none":
+        return one_pass, 0
+    weights, rate = rank_weights(launch, shape, flags), HOST_GBS * 1e9 / GIB
+    once = total([*weights.encoders, *(weights.denoisers if mode == "model" else ())]).likely / rate
+    each = max(weights.denoisers).likely / rate
+    slowed = {"group": max(one_pass, each), "blocks": max(one_pass, each), "sequential": one_pass + each}
+    return slowed.get(mode, one_pass), once / steps_of(launch.spec)
 
 
 def _language_cost(launch: Launch, shape: LanguageShape, memory: Memory) -> Cost:

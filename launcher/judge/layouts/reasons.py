@@ -15,6 +15,12 @@ WHAT_IT_DOES = {
     "cfg": "cfg runs both guidance passes at once",
     "pipefusion": "PipeFusion splits the blocks, and changes the picture a little",
 }
+WHAT_IT_COSTS = {
+    "encoder": "fetches the text encoders for each new prompt",
+    "model": "fetches each component for each picture",
+    "group": "fetches each block at every step, which is slower",
+    "sequential": "waits for each layer at every step, which is much slower",
+}
 
 
 def reason(launch: Launch) -> str:
@@ -31,5 +37,5 @@ def reason(launch: Launch) -> str:
         parts.append("the links are slow")
     parts = parts or ["one device, no traffic"]
     if (offload := launch.spec.engine.offload) != "none":
-        parts.append(f"engine.offload={offload} keeps idle weights on the host, which is slower")
+        parts.append(f"engine.offload={offload} {WHAT_IT_COSTS[offload]}")
     return "; ".join(parts)

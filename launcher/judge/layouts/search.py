@@ -3,20 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 from msgspec.structs import replace
 
 from launcher.core.findings import Report
 from launcher.core.launch import Launch, Mode
 from launcher.core.secrets import Secrets
-from launcher.core.spec import Parallel, RunSpec
+from launcher.core.spec import Offload, Parallel, RunSpec
 from launcher.judge.catalogue import reports_of
 from launcher.judge.layouts.candidates import candidates, lists_every_size, sizes
 from launcher.judge.layouts.cost import Cost, cost
 from launcher.judge.resolve import resolve
+from launcher.memory.diffusion import traits_of
 
-OFFLOADS: tuple[Literal["none", "model", "sequential"], ...] = ("none", "model", "sequential")
+OFFLOADS: tuple[Offload, ...] = ("none", "model", "group", "sequential")  # each much slower than the last
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,16 @@ class Trial:
 
     @property
     def is_tight(self) -> bool:
-        memory = self.launch.memory
-        return bool(memory and memory.likely_overflows and "memory-tight" in self.codes("warning"))
+        launch, memory = self.launch, self.launch.memory
+        if not (memory and memory.likely_overflows):
+            return False
+        # Offloading more is always open to a pipeline, so it takes no benefit of the doubt.
+        is_sure = launch.diffusion and launch.platform.has_devices and not memory.unmodelled
+        return bool(is_sure or "memory-tight" in self.codes("warning"))
+
+    @property
+    def gib(self) -> float:
+        return self.launch.memory.total_gib if self.launch.memory else 0
 
     @property
     def shares_first_stage(self) -> bool:
@@ -86,11 +94,27 @@ def trials_by_size(spec: RunSpec, base: Launch) -> Iterator[list[Trial]]:
 def tiers(spec: RunSpec, base: Launch, may_offload: bool) -> Iterator[list[Trial]]:
     """Groups of layouts. Each gives up more than the last: devices, a stage's own device, or speed."""
     offloads = may_offload and base.diffusion and not base.hardware.device.shared
-    modes = OFFLOADS if offloads and spec.engine.offload == "none" else (spec.engine.offload,)
-    for mode in modes:
-        for trials in trials_by_size(replace(spec, engine=replace(spec.engine, offload=mode)), base):
+    is_open = offloads and spec.engine.offload == "none"
+    for mode in OFFLOADS if is_open else (spec.engine.offload,):
+        for found in trials_by_size(_offloading(spec, mode), base):
+            trials = list(map(_with_room, found)) if is_open and mode == "none" else found
             yield [trial for trial in trials if not trial.shares_first_stage]
             yield [trial for trial in trials if trial.shares_first_stage]
+
+
+def _offloading(spec: RunSpec, mode: Offload) -> RunSpec:
+    return replace(spec, engine=replace(spec.engine, offload=mode))
+
+
+def _with_room(trial: Trial) -> Trial:
+    """Offloading the encoders costs so little that a layout which needs it competes with the others."""
+    launch = trial.launch
+    is_short = launch.platform.has_devices and launch.memory and launch.memory.likely_overflows
+    if not is_short:
+        return trial
+    spec = _offloading(trial.spec, "encoder")
+    lighter = resolve(spec, launch.mode, secrets=launch.secrets)
+    return Trial(spec, lighter) if lighter.memory and "encoder" in traits_of(lighter).offloads else trial
 
 
 def passing(groups: Iterable[list[Trial]], passes: Callable[[Trial], bool]) -> list[Trial]:
@@ -100,7 +124,8 @@ def passing(groups: Iterable[list[Trial]], passes: Callable[[Trial], bool]) -> l
         found = sorted((t for t in trials if not t.overflows and passes(t)), key=lambda trial: trial.order)
         if not all(trial.is_tight for trial in found):
             return found
-        tight = tight or found
+        if not tight or (found and found[0].launch.diffusion and found[0].gib < tight[0].gib):
+            tight = found
     return tight
 
 

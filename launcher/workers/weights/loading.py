@@ -10,7 +10,7 @@ from weights import lora, lora_check, single_file
 from weights.files import needed_variant, pipeline_folder
 from weights.layers import can_cast, keep_reported_dtype, stored_layers, widen
 from weights.mapped import load_mapped
-from weights.offload import HOST, distribute, models, waits_on_host
+from weights.offload import HOST, distribute, encoders, models, waits_on_host
 from weights.prompt_memory import remember_prompts
 from weights.quantisation import chosen_layers, quantise
 
@@ -32,7 +32,7 @@ def load_pipeline(job: Job, mapped: bool = True) -> Any:
     else:
         try:
             pipeline = _from_files(job, mapped)
-        except (OSError, ValueError, ImportError) as error:
+        except (OSError, ValueError, ImportError, RuntimeError) as error:
             reason = " ".join(str(error).split())
             raise WorkerError(f"cannot load {job.model}: {type(error).__name__}: {reason}") from error
     lora.attach(pipeline, job)
@@ -78,10 +78,11 @@ def place(pipeline: Any, job: Job, device: torch.device) -> None:
             for layer in chosen_layers(model, job.quantization).values():
                 quantise(layer, job.quantization, device, home)
             keep_reported_dtype(model, dtype)
-    for model in models(pipeline).values():
+    for name, model in models(pipeline).items():
+        waits = job.offload != "none" and name in encoders(pipeline)
         for layer in stored_layers(model):
             if not can_cast(layer, device):
-                widen(layer, device if job.offload == "none" else HOST)
+                widen(layer, HOST if waits else home)
     distribute(pipeline, job, device)
     if job.offload != "none":
         remember_prompts(pipeline)

@@ -43,13 +43,16 @@ class Guest:
             for name, tensor in one._parameters.items()
             if tensor is not None
         ]
+        # A file in float32 would otherwise take twice the room there.
+        self.casts = {id(one.stored): one.compute_dtype for one in stored_layers(module) if not one.is_narrow}
 
     def arrive(self, *_: Any) -> None:
         if not self.is_there:
             copies: dict[int, nn.Parameter] = {}  # tied weights are copied once
             for table, name, tensor in self.slots:
                 if id(tensor) not in copies:
-                    copies[id(tensor)] = frozen(tensor.to(self.device))
+                    copy, dtype = tensor.to(self.device), self.casts.get(id(tensor))
+                    copies[id(tensor)] = frozen(copy.to(dtype) if dtype else copy)
                 table[name] = copies[id(tensor)]
             self.is_there = True
 

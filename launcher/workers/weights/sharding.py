@@ -46,8 +46,7 @@ def _shard(model: Any, mesh: Any, method: str | None, device: torch.device, home
     dtype, chosen = model.dtype, chosen_layers(model, method)
     wholes = {name: layer for name, layer in model.named_modules() if _is_linear(name, layer)}
     for name, layer in wholes.items():
-        sides = layer.in_features, layer.out_features
-        model.set_submodule(name, nn.Linear(*sides, layer.bias is not None, "meta", dtype))
+        model.set_submodule(name, _emptied(layer, dtype))
     cuts = split_weights(model, mesh)
     for name in list(wholes):
         layer, share = wholes.pop(name), model.get_submodule(name)
@@ -73,6 +72,14 @@ def _is_linear(name: str, layer: Any) -> bool:
     return (isinstance(layer, nn.Linear) or needs_merging(layer)) and not re.search(
         r"\.(base_layer|lora_)", name
     )
+
+
+def _emptied(layer: Any, dtype: torch.dtype) -> nn.Linear:
+    base = layer.get_base_layer() if needs_merging(layer) else layer
+    empty = nn.Linear(base.in_features, base.out_features, base.bias is not None, "meta", dtype)
+    # diffusers notes on a layer which matrices it packs.
+    vars(empty).update({name: value for name, value in vars(base).items() if name.startswith("_tp_")})
+    return empty
 
 
 def _tensors(layer: Any, device: torch.device) -> tuple[Any, Any, Any, torch.dtype]:

@@ -151,9 +151,6 @@ no-layout-fits:
 node-markers:
   given: platform=npu model=deepseek-r1 platform.nodes=2
   miss: {given: [platform.nodes=2, platform.nodes=1]}
-offload-with-tp:
-  given: model=flux platform=cuda parallel=tp2 engine.offload=model
-  miss: {given: [engine.offload=model, '']}
 open-address:
   given: platform=cuda model=smollm2 serve.host=0.0.0.0
   miss: {given: +env.VLLM_API_KEY=abcdefgh}
