@@ -86,7 +86,7 @@ def block_fault(target: Target, layer: str, inputs: int, outputs: int) -> str | 
     if target.names and target.blocks and own and own not in target.blocks:
         return f"it is for a model with {found[1]}, and this one has {' and '.join(target.blocks)}"
     if own in target.blocks and int(found[2]) >= target.blocks[own]:
-        return f"it is for block {found[2]} of {found[1]}, and the model has {target.blocks[own]} of them"
+        return f"it is for {int(found[2]) + 1} or more {found[1]}, and the model has {target.blocks[own]}"
     if target.width and target.width not in (inputs, outputs):
         return f"its {layer} is {outputs} x {inputs}, and the model is {target.width} wide"
     # A fused layer has the inputs of its parts.

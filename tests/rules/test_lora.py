@@ -77,8 +77,8 @@ def flux(tmp_path):
     return folder
 
 
-def judged(flux, words):
-    return dry(f"platform=cpu model=flux model.path={flux} {words}")
+def judged(flux, words, mode="dry-run"):
+    return dry(f"platform=cpu model=flux model.path={flux} {words}", mode)
 
 
 FITTING = {
@@ -103,9 +103,9 @@ def test_what_diffusers_converts_passes(flux, tmp_path, form):
 
 REFUSED = {
     "and the model's is 64 x 64": ("lora-mismatch", pair(QUERY, inputs=32)),
-    "block 3 of transformer_blocks": ("lora-mismatch", pair(QUERY) | pair(QUERY.replace("0", "3"))),
+    "4 or more transformer_blocks": ("lora-mismatch", pair(QUERY) | pair(QUERY.replace("0", "3"))),
     "no layer transformer.other": ("lora-mismatch", pair(QUERY) | pair("transformer.other")),
-    "block 1 of double_blocks": ("lora-mismatch", kohya("lora_unet_double_blocks_1_img_mlp_0")),
+    "2 or more double_blocks": ("lora-mismatch", kohya("lora_unet_double_blocks_1_img_mlp_0")),
     "has 96 inputs": ("lora-mismatch", kohya("lora_unet_double_blocks_0_img_mlp_0", inputs=96)),
     "a model with input_blocks": ("lora-mismatch", kohya("lora_unet_input_blocks_4_1_proj_in")),
     "a model with blocks": ("lora-mismatch", kohya("diffusion_model.blocks.0.self_attn.q")),
@@ -150,7 +150,8 @@ def test_a_hub_file_is_judged_in_the_cache(flux, tmp_path):
     (repository / "refs/main").write_text("abc")
     words = f"+env.HF_HUB_CACHE={tmp_path / 'hub'} +env.HF_HUB_OFFLINE=1 model.lora=some/style"
     assert list(codes(judged(flux, words))) == ["lora-mismatch"]
-    assert list(codes(judged(flux, f"{words}/absent.safetensors"))) == ["lora-files"]
+    assert "lora-files" in codes(judged(flux, f"{words}/absent.safetensors"), "warning")
+    assert "lora-files" in codes(judged(flux, f"{words}/absent.safetensors", "run"))
 
 
 def test_a_replaced_transformer_need_not_be_there(flux, tmp_path):

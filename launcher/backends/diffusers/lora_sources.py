@@ -37,11 +37,13 @@ def _on_hub(launch: Launch, key: str, source: str, named: OnHub) -> Iterator[Rep
     env = hub.hub_environment(launch.spec, None if launch.pasted else launch.secrets)
     listing, fix = hub.fetch_listing(named.repository, "main", env), "Correct the path or the hub id."
     if isinstance(listing, str):
-        is_here = disk.located(launch, source) and disk.would_be_here(launch, source)
+        is_here = disk.located(launch, source) is not None and disk.is_for_this_machine(launch)
+        is_lacking = bool(hub.switched_off(env)) or listing.endswith("404")
+        is_mistyped = bool(named.name) and is_folder(source.partition("/")[0])  # a relative path
         message = f"{key} {source} is not on this machine or in its cache, and {listing}"
-        if is_here and (hub.switched_off(env) or listing.endswith("404")):
+        if is_here and (is_mistyped or (is_lacking and disk.starts_here(launch))):
             yield error(message, fix)
-        elif "misspelt" in listing or (is_here and is_folder(source.partition("/")[0])):
+        elif "misspelt" in listing or (is_here and is_lacking):
             yield warning(message, fix)
         else:
             yield note(f"{message}, so it was not checked")

@@ -12,7 +12,7 @@ from launcher.core.launch import Launch
 from launcher.facts import gguf
 from launcher.facts.adapters import SINGLE_FILES, Shapes, denoiser_keys, replacement_here, replacements
 from launcher.facts.folders import exists, is_folder, optional_config
-from launcher.facts.headers import size_text, tensor_shapes
+from launcher.facts.headers import Fault, size_text, tensor_shapes
 from launcher.facts.layers import (
     block_counts,
     block_fault,
@@ -51,20 +51,28 @@ def transformer_file(launch: Launch) -> Iterator[Report]:
     if launch.spec.rehearse and replacements(launch):
         yield note("model.transformer was not checked: a rehearsal uses a miniature instead")
     for component, source, path in _found(launch):
-        if path is None:
+        if path is None or (is_folder(path) and not exists(source) and _is_incomplete(path)):
             yield from not_here(launch, _key(component), source)
         elif report := _unloadable(launch, path):
             yield report
 
 
+def _folder_fault(folder: Path) -> Fault | None:
+    return pipeline_fault(folder.parent, (folder.name,), any_variant=True)
+
+
+def _is_incomplete(folder: Path) -> bool:
+    """The worker fetches what the hub's cache lacks."""
+    return (fault := _folder_fault(folder)) is not None and fault.kind in ("empty", "missing")
+
+
 def _unloadable(launch: Launch, path: Path) -> Report | None:
     if is_folder(path):
-        fault = pipeline_fault(path.parent, (path.name,), any_variant=True)
-        if fault and fault.kind == "doubtful":
-            return warning(fault.message, "Make sure that the engine can read the whole file.")
-        return fault and about_file(
-            launch, fault.message, "Name a whole transformer, or finish the download."
-        )
+        if not (fault := _folder_fault(path)):
+            return None
+        message = f"{path} holds no weight files" if fault.kind == "empty" else fault.message
+        fix = "Name a whole transformer, or finish the download."
+        return warning(message, fix) if fault.kind == "doubtful" else about_file(launch, message, fix)
     if report := unreadable(launch, path, SINGLE_FILES):
         return report
     problem = _gguf_problem(path) if path.suffix == ".gguf" else _safetensors_problem(_shapes(path))
@@ -150,6 +158,9 @@ def _misfit(launch: Launch, component: str, shapes: Shapes) -> str | None:
             if shapes.get(key) != shape:
                 return f"its {key} is {shapes[key]}, not {shape}" if key in shapes else f"it lacks {key}"
         return None
+    for key in sorted(parameters.keys() & shapes.keys()):
+        if prod(shapes[key]) != prod(own[key]):
+            return f"its {key} is {shapes[key]}, not {own[key]}"
     if not target.names:
         return None
     layers = weights_by_layer(shapes)
