@@ -98,7 +98,9 @@ def _tidy(config: Config, prefix: str = "") -> Config:
     for name, value in config.items():
         key = f"{prefix}{name}"
         kind = kind_of(key)
-        if kind == tuple[Any, ...] and isinstance(value, dict | str):
+        if get_origin(kind) is tuple and value in (None, ""):
+            value = []
+        elif kind == tuple[Any, ...] and isinstance(value, dict | str):
             value = [value]
         elif isinstance(value, dict) and kind != dict[str, Any]:
             value = _tidy(value, f"{key}.")
