@@ -1,6 +1,7 @@
 """Run any diffusers pipeline: find its class, check a row against it, and call it."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -85,6 +86,7 @@ def prepare_call(pipeline: Any, job: Job, row: Row) -> tuple[Any, dict[str, Any]
     inputs = media.made_up(pipeline, row) if job.rehearse and not files else media.arguments(pipeline, files)
     given = arguments.for_row(pipeline, job, row, inputs)
     checks.check_size(pipeline, given)
+    checks.check_strength(pipeline, given)
     with _blaming_the_row(pipeline, given):
         checks.check_inputs(pipeline, given)
     return pipeline, given
@@ -117,7 +119,8 @@ def _blaming_the_row(
         reason = f"{type(pipeline).__name__} refuses this input: {_one_line(error)}"
         slots = media.slots(pipeline, media.PICTURES + media.VIDEOS)
         empty = [name for name in slots if name not in given]
-        if empty and (empty[0] in str(error) or "NoneType" in str(error)):
+        signs = "NoneType|[Ii]mage|[Vv]ideo" if empty == slots else "NoneType"
+        if empty and re.search(f"{empty[0]}|{signs}", str(error)):
             reason += f". It was given no {empty[0]}: add one with --media"
         raise RowError(reason) from error
 

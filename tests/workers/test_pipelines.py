@@ -136,13 +136,16 @@ def test_a_photo_is_turned_upright_and_scaled_where_the_call_takes_no_size(check
     assert_same(found, stock(checkpoints / "sdxl", kind, image=upright, num_inference_steps=4, **args))
 
 
-def test_a_video_is_read_frame_by_frame(tmp_path):
+@pytest.mark.parametrize("name", ["in.mp4", "in.gif"])
+def test_a_video_is_read_frame_by_frame(tmp_path, name):
     from batch.encoding import encode_video
     from calls.media import read
 
     levels = np.arange(0, 250, 50, dtype=np.uint8).reshape(5, 1, 1, 1) * np.ones((1, 32, 48, 3), np.uint8)
     (tmp_path / "in.mp4").write_bytes(encode_video(levels, 8, {"prompt": PROMPT}))
-    assert np.abs(np.asarray(read(str(tmp_path / "in.mp4")), dtype=int) - levels).max() <= 4
+    first, *others = map(Image.fromarray, levels)
+    first.save(tmp_path / "in.gif", save_all=True, append_images=others)
+    assert np.abs(np.asarray(read(str(tmp_path / name)), dtype=int) - levels).max() <= 4
 
 
 def test_a_rows_own_setting_wins_over_the_launchs_arguments(checkpoints):
@@ -166,6 +169,7 @@ def test_a_rows_own_setting_wins_over_the_launchs_arguments(checkpoints):
         ("flux2", {"negative_prompt": "blur"}, "no setting for negative prompt"),
         ("flux-kontext", {"media": 2}, r"at most 1 picture \(image\), and was given 2"),
         ("qwen-image-edit", {}, "given no image: add one with --media"),
+        ("sdxl", {"media": 1, "steps": 2}, "would make none of its 2 steps"),
         ("wan", {"frames": 8}, "use 9, not 8"),
         ("wan", {"media": 1}, "takes no picture"),
         ("wan-ti2v", {"media": 2}, "at most 1 picture"),

@@ -10,16 +10,29 @@ FAMILIES = ("flux", "qwen-image")
 SOUND = [(family, "ring", dtype) for family in FAMILIES for dtype in ("bfloat16", "float16")]
 # bfloat16 has the widest limit, so it is the hardest format in which to notice a fault.
 BROKEN = [(family, axis, "bfloat16") for family in FAMILIES for axis in ("ulysses", "ring", "tp")]
+CLIP = [request(["a cat"], 64, 96, frames=5, format="png")]
+OTHERS = {
+    "wan": {"requests": CLIP, "pipeline": "WanImageToVideoPipeline"},
+    "flux2": {"requests": REQUESTS, "args": {"max_sequence_length": 16}},
+    "flux-kontext": {"requests": REQUESTS, "args": {"_auto_resize": False, "max_sequence_length": 16}},
+    "pipeline": {"requests": [CLIP[0] | {"frames": 9}]},
+}
 
 
 @pytest.fixture(scope="module")
-def outcomes(tmp_path_factory):
+def outcomes(tmp_path_factory, checkpoints):
     folders = {
         (cut, family, axis, dtype): write_job(
             tmp_path_factory.mktemp("job"), family, {axis: 2}, REQUESTS, dtype=dtype, cut=cut
         )
         for cut, cases in ((False, SOUND), (True, BROKEN))
         for family, axis, dtype in cases
+    }
+    common = {"model": checkpoints / "ltx", "rehearse": True, "heads": 4, "dtype": "bfloat16"}
+    folders |= {
+        (cut, name): write_job(tmp_path_factory.mktemp("job"), name, {"ulysses": 2}, cut=cut, **common, **job)
+        for cut in (False, True)
+        for name, job in OTHERS.items()
     }
     run_together(2, folders.values())
     return {case: Outcome(folder) for case, folder in folders.items()}
@@ -38,6 +51,12 @@ def test_a_rehearsal_fails_when_the_exchange_is_left_out(outcomes, case):
     assert [event["passed"] for event in outcome.events("rehearsal")] == [False]
     assert outcome.events("done") == []
     assert ["exchange between ranks is broken" in error for error in outcome.read("error")] == [True, True]
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_video_edits_and_a_cut_miniature_are_rehearsed_with_no_media(outcomes, name):
+    for cut in (False, True):
+        assert [event["passed"] for event in outcomes[cut, name].events("rehearsal")] == [not cut]
 
 
 def test_the_script_rehearses_under_torchrun(tmp_path):

@@ -12,6 +12,7 @@ from calls.signature import default, mentions
 SPATIAL = ("vae_scale_factor_spatial", "vae_spatial_compression_ratio", "vae_scale_factor")
 TEMPORAL = ("vae_scale_factor_temporal", "vae_temporal_compression_ratio")
 ROUNDS_FRAMES = r"num_frames % self\.vae_\w+ != 1|\(num_frames - 1\) % \S+ != 0"
+ROUNDS_STEPS_DOWN = r"int\(num_inference_steps \* strength\)"
 
 
 class _AcceptedError(Exception):
@@ -33,6 +34,21 @@ def check_size(pipeline: Any, arguments: dict[str, Any]) -> None:
         nearest = round((frames - 1) / stride) * stride + 1
         raise RowError(
             f"{kind.__name__} makes one frame more than a multiple of {stride}: use {nearest}, not {frames}"
+        )
+
+
+def check_strength(pipeline: Any, arguments: dict[str, Any]) -> None:
+    """An image-to-image call makes only this share of its steps. With none, it fails deep in a model."""
+    kind = type(pipeline)
+    strength, steps = (
+        arguments.get(name, default(kind, name)) for name in ("strength", "num_inference_steps")
+    )
+    if not (isinstance(strength, int | float) and isinstance(steps, int)) or arguments.get("denoising_start"):
+        return
+    if steps * strength < 1 and mentions(kind, ROUNDS_STEPS_DOWN, "get_timesteps"):
+        raise RowError(
+            f"at strength {strength}, {kind.__name__} would make none of its {steps} steps: "
+            "raise the steps or engine.args.strength"
         )
 
 

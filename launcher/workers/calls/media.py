@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from diffusers.utils import load_image
 from job_file import Row, RowError
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from calls.signature import first_taken, mentions, parameters, required
 
@@ -27,8 +27,9 @@ MADE_UP_SIDE = 256
 def read(path: str) -> Media:
     try:
         with Image.open(path) as picture:
-            if not (picture.format == "GIF" and getattr(picture, "is_animated", False)):
-                return load_image(picture)
+            if picture.format == "GIF" and getattr(picture, "is_animated", False):
+                return [frame.convert("RGB") for frame in ImageSequence.Iterator(picture)]
+            return load_image(picture)
     except UnidentifiedImageError:
         pass
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -62,7 +63,7 @@ def takes_several(pipeline: Any, name: str) -> bool:
     kind = type(pipeline)
     if slots(pipeline, PICTURES) != [name] or "strength" in parameters(kind):
         return False
-    listed = mentions(kind, rf"\n +{name}: [^=\n]*list\[PIL") and name not in required(kind)
+    listed = mentions(kind, rf"\n +{name}: [^=]*list\[PIL") and name not in required(kind)
     return listed or mentions(kind, rf"for \w+ in {name}\b")
 
 

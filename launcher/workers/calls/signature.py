@@ -29,9 +29,9 @@ def first_taken(kind: Any, *names: str) -> str | None:
 
 
 @functools.cache
-def mentions(kind: Any, pattern: str) -> bool:
-    """For the few habits that only the call's source shows."""
-    return bool(re.search(pattern, inspect.getsource(kind.__call__)))
+def mentions(kind: Any, pattern: str, method: str = "__call__") -> bool:
+    """For the few habits that only the source shows."""
+    return hasattr(kind, method) and bool(re.search(pattern, inspect.getsource(getattr(kind, method))))
 
 
 @functools.cache
