@@ -1,0 +1,1 @@
+"""The contenders of diffusion_step.py, and how they take turns."""
