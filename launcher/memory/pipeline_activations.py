@@ -38,7 +38,7 @@ def work_of(launch: Launch, shape: DiffusionShape) -> Work:
         launch = replace(launch, spec=largest(launch.spec))
     height, width, frames = size_of(launch)
     # An editing model attends to its inputs too, at about a megapixel each.
-    edits = frames == 1 and (call := call_of(launch.spec)) and call.needs_media
+    edits = frames == 1 and (call := call_of(launch.spec)) and call.media
     inputs = len(launch.spec.media) * shape.tokens(USUAL_SIDE, USUAL_SIDE) if edits else 0
     tokens = shape.tokens(height, width, frames) + inputs + TEXT_TOKENS
     return Work(height, width, frames, tokens, shape.width or UNET_WIDTH, passes(launch.spec))

@@ -183,7 +183,16 @@ def test_tiling_decodes_in_tiles(checkpoints):
 def test_a_variant_is_taken_only_where_one_is_needed(names, variant):
     from weights.files import needed_variant
 
-    assert needed_variant(map(PurePath, names.split()), ["replaced"]) == variant
+    assert needed_variant(map(PurePath, names.replace("/a", "/model").split()), ["replaced"]) == variant
+
+
+def test_a_broken_file_is_named_without_a_traceback(checkpoints, tmp_path):
+    from job_file import WorkerError
+
+    folder = shutil.copytree(checkpoints / "flux", tmp_path / "flux")
+    (folder / "transformer/diffusion_pytorch_model.safetensors").write_bytes(b"\xff" * 64)
+    with pytest.raises(WorkerError, match="transformer/diffusion_pytorch_model"):
+        placed(job_for(folder))
 
 
 def test_a_hub_id_loads_from_the_cache_when_offline(checkpoints, tmp_path, monkeypatch):

@@ -65,8 +65,8 @@ def _picture_seconds(launch: Launch, shape: DiffusionShape) -> float:
     parallel, work = launch.parallel, work_of(launch, shape)
     tokens, width = work.tokens, work.channels
     # FLOPs per token and block: 2 x 12 x width^2 for the weights, 4 x tokens x width for attention.
-    alone = shape.blocks * tokens * width * (24 * width + 4 * tokens)
-    alone /= launch.hardware.device.tflops * 1e12 * EFFICIENCY
+    flops = shape.blocks * tokens * width * (24 * width + 4 * tokens)
+    alone = flops / (launch.hardware.device.tflops * 1e12 * EFFICIENCY)
     divided = traits_of(launch).tp_speeds_up(shape)
     sequence = parallel.ulysses * parallel.ring
     compute = alone * (1 - divided + divided / parallel.tp) / sequence

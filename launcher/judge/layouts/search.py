@@ -37,10 +37,10 @@ class Trial:
         return cost(self.launch, self.launch.memory)
 
     @property
-    def order(self) -> tuple[int, float, int]:
-        """Layouts with fewer warnings come first, then the better estimate, then fewer devices."""
+    def order(self) -> tuple[int, bool, float, int]:
+        """Layouts with fewer warnings come first, then those with room, the faster, and the smaller."""
         score = self.cost.seconds if self.spec.parallel.goal == "latency" else 1 / self.cost.rate
-        return len(self.codes("warning")), score, self.launch.devices_needed
+        return len(self.codes("warning")), self.is_tight, score, self.launch.devices_needed
 
     @property
     def overflows(self) -> bool:

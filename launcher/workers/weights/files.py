@@ -10,7 +10,8 @@ import torch.distributed as dist
 from diffusers import DiffusionPipeline
 from huggingface_hub import list_repo_files, try_to_load_from_cache
 
-WEIGHTS = re.compile(r"[\w-]+(?:\.(\w+))?(?:-\d+-of-\d+)?\.(?:safetensors|bin)")
+SHARD = r"(?:-\d+-of-\d+)?"
+WEIGHTS = re.compile(rf"\w*model{SHARD}(?:\.(\w+))?{SHARD}\.(?:safetensors|bin)")
 
 
 def variant_of(path: PurePath) -> str | None:

@@ -16,6 +16,7 @@ class Stored:
     """Mixed into a layer's class. diffusers' casting hook would replace the mapped tensor at every pass."""
 
     _parameters: dict[str, Any]
+    bias: Tensor | None
     compute_dtype: torch.dtype
     weight_shape: torch.Size
     plain_class: type
@@ -53,7 +54,7 @@ def frozen(tensor: Tensor) -> nn.Parameter:
 def store(layer: Any, data: Tensor, dtype: torch.dtype, scale: Tensor | None = None) -> None:
     if not isinstance(layer, Stored):
         layer.weight_shape = layer.weight.shape
-        layer.__class__ = _stored_class(type(layer))
+        layer.__class__ = _stored_class(layer.__class__)
     layer.compute_dtype = dtype
     layer._parameters["weight"] = frozen(data)
     if scale is not None:

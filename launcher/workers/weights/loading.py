@@ -1,10 +1,13 @@
 """Load a job's pipeline, and put it on its device."""
 
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import torch
 from job_file import Job, WorkerError
 from pipelines import denoisers, pipeline_class
+from safetensors import SafetensorError
 
 from weights import lora, lora_check, single_file
 from weights.files import needed_variant, pipeline_folder
@@ -32,7 +35,7 @@ def load_pipeline(job: Job, mapped: bool = True) -> Any:
     else:
         try:
             pipeline = _from_files(job, mapped)
-        except (OSError, ValueError, ImportError, RuntimeError) as error:
+        except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
             reason = " ".join(str(error).split())
             raise WorkerError(f"cannot load {job.model}: {type(error).__name__}: {reason}") from error
     lora.attach(pipeline, job)
@@ -48,17 +51,23 @@ def _from_files(job: Job, mapped: bool) -> Any:
     folder = pipeline_folder(job.model, parts)
     index = kind.load_config(folder)
     variant = needed_variant([path for path in folder.glob("*/*") if path.parent.name in index], parts)
-    large = [name for name in kind._get_signature_keys(kind)[0] if name.startswith(LARGE_COMPONENTS)]
-    for name in large if mapped else ():
-        library, class_name = index.get(name) or (None, None)
-        model = (
-            library and name not in parts and load_mapped(folder / name, library, class_name, dtype, variant)
-        )
-        if isinstance(model, torch.nn.Module):
-            parts[name] = model
+    if mapped:
+        taken = {name: entry for name, entry in index.items() if name in kind._get_signature_keys(kind)[0]}
+        parts |= _mapped_components(folder, taken, parts, dtype, variant)
     wide_vae = kind.__name__.startswith(FLOAT32_VAE)
     dtypes = {"default": dtype, "vae": torch.float32} if wide_vae else dtype
     return kind.from_pretrained(str(folder), torch_dtype=dtypes, variant=variant, **parts)
+
+
+def _mapped_components(
+    folder: Path, index: dict[str, Any], replaced: Collection[str], dtype: torch.dtype, variant: str | None
+) -> dict[str, Any]:
+    found = {
+        name: load_mapped(folder / name, str(entry[0]), str(entry[1]), dtype, variant)
+        for name, entry in index.items()
+        if name.startswith(LARGE_COMPONENTS) and name not in replaced and isinstance(entry, list)
+    }
+    return {name: model for name, model in found.items() if model is not None}
 
 
 def _tile(pipeline: Any) -> None:

@@ -4,6 +4,7 @@ Where a file has the run's number format, the libraries' own loaders already do 
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import diffusers
 import torch
 import transformers
 from accelerate import init_empty_weights
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -54,7 +56,8 @@ def _tensors(folder: Path, variant: str | None) -> State:
     for stem in ("diffusion_pytorch_model", "model"):
         files = [path for path in sorted(folder.glob(f"{stem}*.safetensors")) if variant_of(path) == variant]
         if len({path.name.partition("-of-")[2] for path in files}) == 1:  # else it holds several saves
-            return {key: tensor for path in files for key, tensor in load_file(path).items()}
+            with suppress(SafetensorError):  # The pipeline's own loader says what is wrong with the file.
+                return {key: tensor for path in files for key, tensor in load_file(path).items()}
     return {}
 
 
