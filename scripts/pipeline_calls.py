@@ -22,7 +22,7 @@ PICTURES = re.compile(r"Image|Video")
 NEEDS_INPUT = re.compile(
     r"Img2Img|Inpaint|(Image|Video)To(Video|Image)|Fill|Pix2Pix|Upscale|Control|QwenImage(Edit|Layered)"
 )
-SEVERAL = re.compile(r"for \w+ in image\b|\bimage: [^=,]*list\[PIL[^=,]*=")
+SEVERAL = re.compile(r"for \w+ in image\b|\bimage: [^=]*list\[PIL")
 SIDE_CHECKS = {
     "multiple": r"\bheight % (\d+) != 0",
     "latent_multiple": r"\bheight % \(?self\.vae_(?:scale_factor|scale_factor_spatial|spatial_\w+)"

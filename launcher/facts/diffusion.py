@@ -11,7 +11,7 @@ from launcher.facts.calls import call_named
 from launcher.facts.fields import Config, count, items, section, word
 from launcher.facts.weight_faults import components
 
-DENOISERS = ("transformer", "transformer_2", "unet")
+DENOISERS = ("transformer", "transformer_2", "unconditional_transformer", "unet")
 # Weights in a block, in squares of the model's width.
 DOUBLE_BLOCK, SINGLE_BLOCK, SECOND_ATTENTION = 36, 15, 7
 HEADS = ("num_attention_heads", "n_heads", "num_heads")

@@ -45,4 +45,7 @@ def choose_backend(spec: RunSpec) -> tuple[str, str]:
         return best.backend, f"no backend {wish}, and this comes closest"
     passed_over = recipe.routes[: recipe.routes.index(best)]
     able = next((route.backend for route in passed_over if not any(shortfall(route))), None)
-    return best.backend, f"it {wish}, as backend={able} does too" if able else f"the first that {wish}"
+    return (
+        best.backend,
+        f"it {wish}, and comes before backend={able} for that" if able else f"the first that {wish}",
+    )

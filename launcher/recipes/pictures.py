@@ -17,7 +17,7 @@ USUAL_STEPS = 50
 
 def flag_of(argument: str | None) -> str:
     """An argument of the call, as `engine.args` spells it."""
-    return (argument or "").replace("_", "-")
+    return (argument or "").lstrip("_").replace("_", "-")
 
 
 def class_of(spec: RunSpec) -> str | None:
@@ -31,6 +31,12 @@ def class_of(spec: RunSpec) -> str | None:
 
 def call_of(spec: RunSpec) -> Call | None:
     return call_named(class_of(spec))
+
+
+def call_arguments(spec: RunSpec) -> dict[str, Any]:
+    """`engine.args` as the call spells them, which may be with a leading underscore."""
+    names = {flag_of(name): name for name in (call_of(spec) or Call()).forms}
+    return {names.get(flag, flag.replace("-", "_")): value for flag, value in spec.engine.args.items()}
 
 
 def makes_video(spec: RunSpec) -> bool:

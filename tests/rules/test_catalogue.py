@@ -103,6 +103,12 @@ def test_an_edit_preset_edits_with_weights_that_were_saved_for_text(saved, pictu
     assert found["pipeline"] == "FluxKontextPipeline"
 
 
+def test_an_argument_keeps_its_leading_underscore():
+    assert job(f"{H200} model=flux-kontext +engine.args._auto_resize=false")["args"] == {
+        "_auto_resize": False
+    }
+
+
 def test_a_transformers_folder_is_no_pipeline(saved):
     words = saved("FluxPipeline", _class_name="FluxTransformer2DModel")
     assert codes(dry(f"model=pipeline {words}/transformer")) == {"pipeline-kind"}

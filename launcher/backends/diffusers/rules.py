@@ -59,6 +59,7 @@ def pipeline_argument(launch: Launch) -> Iterator[Report]:
         for sibling in siblings_of(pipeline).values():
             call = replace(call, forms=sibling.forms | call.forms)
     taken = plain_arguments(call)
+    forms = {flag_of(name): set(kinds.split()) for name, kinds in call.forms.items()}
     needs = recipe_for(launch.model.family or launch.spec.model.family).arguments_need
     for name, value in launch.args.items():
         without: Changes = {f"engine.args.{name}": None}
@@ -66,7 +67,7 @@ def pipeline_argument(launch: Launch) -> Iterator[Report]:
             near = get_close_matches(name[:80], taken, 1)
             fix = f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(taken)}."
             yield error(f"{pipeline} takes no {name[:80]}", fix, without)
-        elif wanted := _lacking_form(name, value, set(call.forms[name.replace("-", "_")].split())):
+        elif wanted := _lacking_form(name, value, forms[name]):
             yield error(f"{name} must be {wanted}, not {str(value)[:80]}", "Correct it.", without)
         elif name in needs and index and not index.get(needs[name]):
             yield error(

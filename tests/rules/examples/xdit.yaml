@@ -4,7 +4,7 @@ xdit-cfg/above-two:
 xdit-cfg/flux:
   script: torchrun examples/flux_example.py --model black-forest-labs/FLUX.1-dev --use_cfg_parallel
   given: platform=cuda
-  miss: {script: [' --use_cfg_parallel', '']}
+  miss: {script: [--use_cfg_parallel, --ulysses_degree 1]}
 xdit-diffusers/apply-rope:
   script: xdit --model FLUX.1-dev
   given: platform=cuda versions.xfuser=0.3 versions.diffusers=0.35.2
