@@ -76,7 +76,7 @@ def _listed(faults: Mapping[str, list[Sequence[int]]]) -> str:
 
 def _rows(numbers: Iterable[int]) -> str:
     """Such as "rows 2, 3, 40-900"."""
-    ordered, parts = sorted(set(numbers)), []
+    ordered, parts = sorted(set(numbers)), list[str]()
     for _, group in groupby(enumerate(ordered), key=lambda pair: pair[1] - pair[0]):
         span = [number for _, number in group]
         parts += [f"{span[0]}-{span[-1]}"] if len(span) > 20 else map(str, span)

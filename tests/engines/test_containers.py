@@ -11,6 +11,7 @@ from command_line import until
 from engines.loopback_podman import IMAGE, loopback_podman
 from engines.loopback_ssh import NAMES, ssh_hosts
 from language_models import MODELS
+from PIL import Image
 
 from launcher.facts.ports import free_port
 
@@ -90,6 +91,15 @@ def test_a_sweeps_pictures_reach_each_points_folder(cli, podman, stand_in):
     runs = cli.runs("-m", *FLUX, *podman.overrides(stand_in), "image.seed=1,2")
     assert [Path(run["outputs"][0]).parent.parent for run in runs] == [Path(run["dir"]) for run in runs]
     assert all(Path(run["outputs"][0]).stat().st_size for run in runs)
+
+
+def test_a_container_gets_the_rows_and_the_media(cli, podman, stand_in):
+    for name, shade in (("all.png", 1), ("own.png", 2)):
+        Image.new("L", (16, 16), shade).save(cli.folder / name)
+    (cli.folder / "rows.csv").write_text("prompt,media\na,\nb,own.png\n")
+    words = (*FLUX, "model=flux-kontext", "--media=all.png", "--prompt-file=rows.csv")
+    (run,) = cli.runs(*(word for word in words if word != "model=flux"), *podman.overrides(stand_in))
+    assert [Image.open(path).getpixel((0, 0)) for path in run["outputs"]] == [1, 2]
 
 
 def test_no_command_holds_the_key_and_no_container_outlives_a_killed_launcher(cli, podman, stand_in):

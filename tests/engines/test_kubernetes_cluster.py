@@ -209,13 +209,17 @@ def test_a_crash_fails_the_start_with_the_pods_log(cluster, namespace, applying,
 
 @pytest.mark.parametrize("fault", ["", "load"])
 def test_a_job_gives_its_pictures_or_fails(cluster, namespace, applying, node, cli, stand_in, fault):
-    words = ("model=flux", "platform=cuda", stand_in, f"+env.FAULT={fault}", "--prompt", "a", "--prompt", "b")
+    words = ("model=flux", "platform=cuda", stand_in, f"+env.FAULT={fault}", "--prompt-file=rows.csv")
+    (cli.folder / "rows.csv").write_text("prompt,name\na,\n狐狸,红 fox\n", "utf-8")
     (run,) = cli.runs(*applying, *words, status=int(bool(fault)))
     if fault:
         assert "the Job failed" in run["error"]
     else:
         made = sorted(node.home.glob("*/data/runs/*/outputs/*.png"))
         assert [Path(one).read_bytes() for one in run["outputs"]] == [one.read_bytes() for one in made] != []
+        assert (
+            Path(run["dir"], "index.jsonl").read_bytes() == (made[0].parents[1] / "index.jsonl").read_bytes()
+        )
     assert_nothing_is_left(cluster, namespace)
 
 

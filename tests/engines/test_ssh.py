@@ -172,7 +172,9 @@ def test_a_sweep_and_its_rerun_bring_their_pictures_back(hosts, cli, stand_in):
 def test_a_batch_takes_its_rows_and_media_along_and_is_finished(hosts, cli, stand_in):
     Image.new("RGB", (16, 16), (9, 9, 9)).save(cli.folder / "in.png")
     (cli.folder / "rows.csv").write_text("prompt,media,name\na,in.png,红 fox\nfails,in.png,\n", "utf-8")
-    words = ("model=flux-kontext", "platform=cpu", "platform.memory_gib=999", "--ignore=host-memory")
+    small = {"_class_name": "FluxTransformer2DModel", "num_attention_heads": 4, "attention_head_dim": 8}
+    (cli.folder / "small.json").write_text(json.dumps(small | {"num_layers": 1}))
+    words = ("model=flux-kontext", "platform=cpu", "model.config=small.json")
     more = ("+env.FAULT=rows", "--prompt-file=rows.csv", *hosts.overrides("one"))
     (run,) = cli.runs(*words, stand_in, *more, status=1)
     (cli.folder / "in.png").unlink()

@@ -128,6 +128,22 @@ def test_a_sweep_finishes_its_points_and_a_run_that_succeeded_is_repeated(cli, b
     assert api.rerun(moved).folder != moved and batch.made() == [0, 1, 2]
 
 
+def test_a_served_models_batch_is_finished_too(cli, stand_in):
+    (cli.folder / "rows.jsonl").write_text('{"prompt": "a", "name": "first", "seed": 5}\n{"prompt": "b"}')
+    (run,) = cli.runs("model=smollm2", "platform=cpu", stand_in, "--prompt-file=rows.jsonl")
+    folder = Path(run["dir"])
+    assert [(one["file"], one["seed"]) for one in entries(folder)] == [
+        ("outputs/first.txt", 5),
+        ("outputs/0001.txt", 0),
+    ]
+    whole = files(folder)
+    (folder / "run.json").write_text(json.dumps(cli.record() | {"status": "running"}))
+    (folder / "outputs/first.txt").unlink()
+    (folder / "outputs/0001.txt").write_text("kept")
+    assert cli.runs("rerun", folder)[0]["outputs"] == run["outputs"]
+    assert files(folder) == whole | {"0001.txt": b"kept"}
+
+
 def test_a_video_counts_only_with_all_its_frames(tmp_path):
     (tmp_path / "outputs").mkdir()
     lines = []

@@ -21,7 +21,7 @@ from launcher.core.spec import Image, RunSpec
 from launcher.core.tables import WORKERS
 from launcher.facts.rows import ROWS_FILE, rows_text
 from launcher.facts.rows.media import place_for_worker
-from launcher.recipes.pictures import negative_prompt
+from launcher.recipes.pictures import call_arguments, negative_prompt
 
 JOB_FILE = "job.json"
 JOB_AXES = ("dp", "tp", "ulysses", "ring", "cfg", "pipefusion")
@@ -131,7 +131,7 @@ def job_of(launch: Launch) -> Job:
         "warmup": False,
         "followed": spec.is_followed,
         "serve": None,
-        "args": {name.replace("-", "_"): value for name, value in launch.args.items()},
+        "args": call_arguments(spec),
         "requests": [request_of(spec)],
     }
 

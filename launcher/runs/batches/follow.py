@@ -42,6 +42,10 @@ def size_of(ranges: Ranges) -> int:
     return sum(end - first for first, end in ranges)
 
 
+def _item(event: Event) -> int:
+    return int(event["item"] if "item" in event else event["prompt"])
+
+
 def _enter(run: Run, event: Event) -> None:
     """The worker of another package's backend keeps no index."""
     assert run.folder is not None
@@ -103,7 +107,7 @@ class Batch:
             for one in self.runs:
                 one.worker_versions = {name: text for name, text in event.items() if name != "event"}
         elif kind == "step" and not run.spec.cluster.rank:  # other nodes never hear that an item has ended
-            self.under_way[index, event.get("item", event["prompt"])] = event["step"] / event["steps"]
+            self.under_way[index, _item(event)] = event["step"] / event["steps"]
             settled = sum(one.settled for one in self.progress)
             self.watch.advance(min(1, (settled + sum(self.under_way.values())) / self.total))
         elif kind == "output" and "seconds" in event:  # an item's last file
@@ -136,7 +140,7 @@ class Batch:
 
     def _settle(self, index: int, event: Event) -> None:
         self.progress[index].settled += 1
-        self.under_way.pop((index, event.get("item", event["prompt"])), None)
+        self.under_way.pop((index, _item(event)), None)
 
     def _note_failure(self, run: Run, event: Event) -> None:
         reason = f"{event['label']}: {event['reason']}"

@@ -25,7 +25,7 @@ class Item:
 
 def items(request: Request) -> Iterator[Item]:
     """In order, without those that are done."""
-    done, digits = sorted(request.done, reverse=True), len(str(request.count - 1))
+    done, digits = list(reversed(request.done)), len(str(request.count - 1))
     for prompt_number, (line, given) in enumerate(_rows(request)):
         name, seed = given.pop("name", f"{prompt_number:04d}"), given.pop("seed", request.seed)
         for variation in range(request.count):
