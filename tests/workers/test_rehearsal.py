@@ -34,6 +34,10 @@ def outcomes(tmp_path_factory, checkpoints):
         for cut in (False, True)
         for name, job in OTHERS.items()
     }
+    guided = [request(["a red fox"], 128, 128, frames=5, format="png", steps=4, seed=0, guidance=5.0)]
+    folders["guided"] = write_job(
+        tmp_path_factory.mktemp("job"), "wan", {"tp": 2}, guided, **common | {"heads": 8}
+    )
     run_together(2, folders.values())
     return {case: Outcome(folder) for case, folder in folders.items()}
 
@@ -57,6 +61,10 @@ def test_a_rehearsal_fails_when_the_exchange_is_left_out(outcomes, case):
 def test_video_edits_and_a_cut_miniature_are_rehearsed_with_no_media(outcomes, name):
     for cut in (False, True):
         assert [event["passed"] for event in outcomes[cut, name].events("rehearsal")] == [not cut]
+
+
+def test_rounding_that_guidance_magnifies_does_not_fail_a_rehearsal(outcomes):
+    assert [event["passed"] for event in outcomes["guided"].events("rehearsal")] == [True]
 
 
 def test_the_script_rehearses_under_torchrun(tmp_path):
