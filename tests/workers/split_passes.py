@@ -45,9 +45,11 @@ HALVED = (
     "BriaFiboTransformer2DModel",
     "CogVideoXTransformer3DModel",
     "ErnieImageTransformer2DModel",
+    "HiDreamImageTransformer2DModel",
     "HunyuanDiT2DModel",
     "LTX2VideoTransformer3DModel",
     "MochiTransformer3DModel",
+    "UNetMotionModel",
     "ZImageTransformer2DModel",
 )
 

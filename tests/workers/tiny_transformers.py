@@ -1,4 +1,4 @@
-"""A tiny config and the inputs of one pass, for each class of transformer that has a plan.
+"""A tiny config and the inputs of one pass, for each class that has a plan, and a few that test cfg.
 
 The batch is 2. No rank count divides the 15 image tokens or the 7 of the text, and masks hide real tokens.
 """
@@ -101,6 +101,13 @@ CASES = {
         WAN | {"rope_dim": AXES},
         call(VIDEO, latents_history_short=R(2, 4, 2, 6, 10), indices_latents_history_short=ids(2, 2)),
     ),
+    "HiDreamImageTransformer2DModel": (
+        OUT
+        | {"patch_size": 2, "num_single_layers": 1, "caption_channels": [16, 16], "text_emb_dim": 8}
+        | {"axes_dims_rope": AXES, "max_resolution": (10, 10), "llama_layers": (0, 1, 2)},
+        {"hidden_states": PICTURE, "timesteps": TIME, "pooled_embeds": R(2, 8)}
+        | {"encoder_hidden_states_t5": TEXT, "encoder_hidden_states_llama3": R(3, 2, 7, 16)},
+    ),
     "HunyuanDiT2DModel": (
         HEADS
         | {"patch_size": 2, "hidden_size": 64, "sample_size": 8, "cross_attention_dim": 16, "text_len": 7}
@@ -202,6 +209,17 @@ CASES = {
     "SkyReelsV2Transformer3DModel:causal": (
         WAN | {"num_frame_per_block": 3},
         call(R(2, 4, 9, 6, 2), timestep=ids(2, 9), enable_diffusion_forcing=True),
+    ),
+    "UNetMotionModel": (
+        {
+            "block_out_channels": (16, 16),
+            "layers_per_block": 1,
+            "norm_num_groups": 4,
+            "cross_attention_dim": 16,
+        }
+        | {"down_block_types": ("CrossAttnDownBlockMotion", "DownBlockMotion")}
+        | {"up_block_types": ("UpBlockMotion", "CrossAttnUpBlockMotion")},
+        {"sample": VIDEO, "timestep": TIME[0], "encoder_hidden_states": TEXT.repeat_interleave(3, 0)},
     ),
     "WanAnimateTransformer3DModel": (
         WAN_PICTURE

@@ -104,7 +104,7 @@ def _half(latents: Any, rank: int, value: Any) -> Any:
     """This rank's part of an argument that follows the batch. Any other stays whole."""
     batch = len(latents)
     start, stop = (batch // 2, batch) if rank else (0, batch // 2)
-    sizes = value.shape if torch.is_tensor(value) else (len(value),) if isinstance(value, list) else ()
+    sizes: Any = value.shape if torch.is_tensor(value) else (len(value),) if isinstance(value, list) else ()
     frames = latents.shape[2] if getattr(latents, "ndim", 0) == 5 else 1
     if sizes and sizes[0] == batch:
         return value[start:stop]

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from diffusers.models._modeling_parallel import ContextParallelOutput
 from job_file import RowError, WorkerError
 from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
@@ -14,7 +15,7 @@ from torch.utils._pytree import tree_map_only
 
 from splits.kernels import exchange_in
 from splits.shares import IMAGE, TEXT, Shares
-from splits.token_plans import STREAMS, FirstTokens, Gather, TokenPlan, token_plan
+from splits.token_plans import STREAMS, FirstTokens, TokenPlan, token_plan
 
 
 def split_sequence(model: Any, mesh: DeviceMesh) -> None:
@@ -55,7 +56,7 @@ def _modules_at(model: Module, pattern: str) -> list[Module]:
 
 
 def _hook(module: Module, point: Any, shares: Shares) -> None:
-    if isinstance(point, Gather):
+    if isinstance(point, ContextParallelOutput):
         module.register_forward_hook(partial(_gather, shares, point.gather_dim))
     elif all(isinstance(key, int) for key in point):
         module.register_forward_hook(partial(_split_outputs, shares, point))

@@ -41,6 +41,8 @@ class Shares:
         length = whole.shape[dim]
         share, real = self.share_of(length), self.own_among(length, length)
         own = whole.narrow(dim, min(self.rank * share, length), real)
+        if real == share:
+            return own.contiguous()
         return torch.cat([own, *[whole.narrow(dim, length - 1, 1)] * (share - real)], dim)
 
     def gather(self, share: Tensor, dim: int) -> Tensor:
