@@ -254,5 +254,5 @@ vllm-torch-mismatch:
   given: model=smollm2 platform=cuda 'versions.vllm='"'"'0.11.0'"'"'' 'versions.torch='"'"'2.9.0'"'"''
   miss: {given: ['''versions.torch=''"''"''2.9.0''"''"''''', '']}
 workload-unsupported:
-  given: model=flux platform=cuda backend=diffusers workload=serve
+  given: model=flux platform=cuda backend=xdit workload=serve
   miss: {given: [workload=serve, '']}
