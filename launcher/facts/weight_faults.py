@@ -20,7 +20,7 @@ INDEX_OF_FILES = {
     MISTRAL_FILES: "consolidated.safetensors.index.json",
 }
 TRAINING_STATE = ("training_args.bin", "optimizer.bin", "optimizer.pt", "scheduler.pt", "scaler.pt")
-HAS_WEIGHTS = re.compile(r"(transformer|unet|text_encoder|image_encoder|vae)(_\d+)?")
+HAS_WEIGHTS = re.compile(r"((unconditional_)?transformer|unet|text_encoder|image_encoder|vae)(_\d+)?")
 # What diffusers and transformers load from a component's folder, when no variant is asked for.
 COMPONENT_FILES = (
     ("diffusion_pytorch_model.safetensors", "model.safetensors"),

@@ -7,8 +7,11 @@ from math import prod
 import pytest
 from helpers import codes, dry, finding, plan_of
 
+from launcher.config.compose import expand
 from launcher.facts.adapters import lora_gib, transformer_gib
 from launcher.facts.named_paths import named_paths
+from launcher.judge import case_for, launch_of
+from launcher.rules.ssh_weights import ssh_weights
 
 WIDTH = 64
 CONFIG = {
@@ -190,3 +193,24 @@ def test_sizes_and_mounts(flux, tmp_path):
     assert transformer_gib(launch) == {"transformer": sum(map(prod, OWN.values())) / 2**30}
     assert lora_gib(launch) == 2 * 2 * 4 * WIDTH / 2**30
     assert {str(file), str(style)} <= {path for _, path in named_paths(launch.spec)}
+
+
+def test_each_ssh_host_needs_the_same_file(tmp_path, monkeypatch):
+    ssh = tmp_path / "ssh"  # a host is a folder here
+    ssh.write_text('#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done\ncd "$2" && exec /bin/sh -c "$3"\n')
+    ssh.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+    monkeypatch.chdir(tmp_path)
+    for host, inputs in (("a", 8), ("b", 16)):
+        write(tmp_path / host / "same.safetensors", pair(QUERY))
+        write(tmp_path / host / "unlike.safetensors", pair(QUERY, inputs=inputs))
+        write(tmp_path / host / f"{host}.safetensors", pair(QUERY))
+
+    def errors(name):
+        words = f"model=flux scheduler=ssh cluster.hosts=[a,b] model.lora=/proc/self/cwd/{name}.safetensors"
+        launch = launch_of(case_for(*expand(words.split()), {}), "run")
+        return " ".join(one.message for one in ssh_weights.check(launch) if one.severity == "error")
+
+    assert not errors("same")
+    assert "weights differ" in errors("unlike")
+    assert "does not exist on b" in errors("a")

@@ -80,7 +80,7 @@ def _without_weights(kind: Any, job: Job) -> Any:
         model = None
         if library:
             module = getattr(diffusers.pipelines, library, None) or importlib.import_module(library)
-            model = _empty(getattr(module, class_name), job, name).to_empty(device="cpu")
+            model = _empty(getattr(module, str(class_name)), job, name).to_empty(device="cpu")
         vars(pipeline)[name] = model
     return pipeline
 

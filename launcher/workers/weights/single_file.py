@@ -117,8 +117,12 @@ def _from_folder(kind: Any, job: Job, _name: str, path: Path) -> Any:
 
 
 def _from_safetensors(kind: Any, job: Job, name: str, path: Path) -> Any:
-    model, dtype = empty_model(kind, config_of(kind, job, name)), getattr(torch, job.dtype)
-    torch.nn.Module.to(model, dtype)
+    dtype = getattr(torch, job.dtype)
+    before = kind._set_default_torch_dtype(dtype)  # for the buffers that it computes
+    try:
+        model = empty_model(kind, config_of(kind, job, name))
+    finally:
+        torch.set_default_dtype(before)
     tensors, scales = fitted(model, _mapped(path))
     scales = {key: one for key, one in scales.items() if key in tensors and bool((one != 1).any())}
     assign(model, tensors, dtype, model._keep_in_fp32_modules or ())  # FP8 stays at one byte a weight
