@@ -8,8 +8,8 @@ import yaml
 from filelock import FileLock
 
 WORKERS = Path(__file__).parents[1] / "launcher" / "workers"
-# These attend to a megapixel of input, whatever they are given.
-HEADS = {"flux-kontext": 4, "qwen-image-edit": 4}
+# For speed. The first two attend to a megapixel of input, whatever they are given.
+HEADS = {"flux-kontext": 4, "qwen-image-edit": 4, "wan-ti2v": 4}
 
 # The workers import one another by plain name, as they do when torchrun starts them.
 sys.path.append(str(WORKERS))

@@ -51,7 +51,7 @@ def for_job(job: Job) -> Any:
 def build(name: str, heads: int | None = None, dtype: torch.dtype = torch.float32, stages: int = 1) -> Any:
     """The transformer has two blocks, or one for each pipeline stage where that is more."""
     described = dict(presets()[name])
-    for part in described.keys() & set(DENOISERS):
+    for part in filter(described.get, DENOISERS):
         described[part] = resized(described[part], heads, stages)
     return assemble(described, dtype)
 

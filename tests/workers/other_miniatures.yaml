@@ -78,10 +78,3 @@ others:
       decoder_layers_per_block: [1, 1, 1, 1, 1]
       patch_size: 1
     scheduler: *flow
-
-  wan-ti2v:
-    <<: *wan
-    transformer: {<<: *wan-transformer, num_attention_heads: 4}
-    transformer_2: null
-    boundary_ratio: null
-    expand_timesteps: true

@@ -114,7 +114,7 @@ miniatures:
     vae: {class: AutoencoderKLQwenImage, base_dim: 8, dim_mult: [1, 1, 2, 2], num_res_blocks: 1}
     scheduler: *flow
 
-  qwen-image-edit:
+  qwen-image-edit: &qwen-image-edit
     <<: *qwen-image
     class: QwenImageEditPipeline
     text_encoder:
@@ -132,6 +132,8 @@ miniatures:
         special: ["<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
       image_processor: {class: Qwen2VLImageProcessor, size: {shortest_edge: 3136, longest_edge: 12544}}
       video_processor: {class: Qwen2VLVideoProcessor}
+
+  qwen-image-edit-plus: {<<: *qwen-image-edit, class: QwenImageEditPlusPipeline}
 
   sd3:
     class: StableDiffusion3Pipeline
@@ -176,3 +178,10 @@ miniatures:
     transformer: {<<: *wan-transformer, in_channels: 36}
     transformer_2: {<<: *wan-transformer, in_channels: 36}
     boundary_ratio: 0.9
+
+  wan-ti2v:
+    <<: *wan
+    transformer: {<<: *wan-transformer, num_attention_heads: 24}
+    transformer_2: null
+    boundary_ratio: null
+    expand_timesteps: true
