@@ -15,4 +15,4 @@ loading:
   progress: Starting to load model|Loading model from scratch|Loading (safetensors |pt )?checkpoint shards|Loading pipeline components|Failed to load model|"loading weights"
 serving:
   functions: execute_model|sample_tokens|_process_engine_step|step_with_batch_queue
-  progress: Application startup complete|HTTP/1\.1" 200|Avg prompt throughput|"(generating|warming up)"
+  progress: Application startup complete|HTTP/1\.1" 200|Avg prompt throughput|"(generating|warming up|opening the port)"

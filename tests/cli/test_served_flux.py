@@ -12,6 +12,7 @@ import pytest
 from command_line import until
 from PIL import Image
 
+pytestmark = pytest.mark.slow
 KEY = "a-key-for-the-tests"
 
 

@@ -7,12 +7,13 @@ from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import httpx
 import pytest
 from command_line import until
 from image_server import replica
-from image_server.backlog import ApiError
+from image_server.backlog import ApiError, Order
 from image_server.conductor import Conductor
 from image_server.links import LocalLink
 from image_server.orders import Menu
@@ -247,3 +248,34 @@ def test_a_hang_fails_health_and_a_dead_rank_ends_the_server(start):
     assert [answer.result().status_code for answer in answers] == [503, 503]
     with pytest.raises(WorkerError, match="rank 1 has gone"):
         server.ended.result()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (RuntimeError("NPU out of memory. Tried"), 400),
+        (RowError("a fox"), 400),
+        (KeyError("a fox"), 500),
+        (None, 500),
+    ],
+)
+def test_a_rank_turns_a_failure_into_an_answer_and_logs_no_prompt(error, status, capsys):
+    import numpy as np
+    import torch
+    from image_server.making import PictureMaker
+    from ranks import Ranks
+
+    def make_image(row, on_step):
+        if error:
+            raise error
+        return np.full((8, 8, 3), np.nan)
+
+    pipeline, job = Mock(), Job("flux", "m", "cpu", "float32", Degrees(), [DEFAULTS])
+    make = PictureMaker(pipeline, job, Ranks(0, 1, 1, torch.device("cpu")), make_image)
+    order = Order(DEFAULTS.row("a fox"))
+    with pytest.raises(ApiError) as raised:
+        make(order, lambda: None)
+    assert raised.value.status == status
+    assert pipeline.maybe_free_model_hooks.called
+    assert "a fox" not in capsys.readouterr().err

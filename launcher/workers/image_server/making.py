@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from image_server.uploads import with_files
 
 @dataclass(frozen=True)
 class PictureMaker:
+    pipeline: Any
     job: Job
     ranks: Ranks
     make_image: Callable[[Row, OnStep], np.ndarray]
@@ -57,6 +59,7 @@ class PictureMaker:
     def _recover(self) -> None:
         """A broken device raises here, and an unmatched collective hangs. Either ends the server."""
         self.ranks.synchronize()
+        self.pipeline.maybe_free_model_hooks()  # else an offloaded component stays on the device
         gc.collect()
         if self.ranks.device.type != "cpu":
             torch.get_device_module(self.ranks.device).empty_cache()

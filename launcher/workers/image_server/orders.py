@@ -84,7 +84,7 @@ class Menu:
         is_video = self.most_frames and (fields.frames or self.most_frames) > 1
         formats = ("mp4",) if is_video else ("png", "jpg", "webp")
         if fields.output_format is None:
-            return self.defaults.format if self.defaults.format in formats else formats[0]
+            return next((one for one in formats if one == self.defaults.format), formats[0])
         if (asked := fields.output_format.replace("jpeg", "jpg")) not in formats:
             made = (
                 "a video, as mp4. For a picture, send num_frames=1" if is_video else "a picture, not a video"

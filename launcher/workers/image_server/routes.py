@@ -5,6 +5,7 @@ import time
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
@@ -77,7 +78,8 @@ class Routes:
     async def _made(self, orders: list[Order], request: Request) -> list[bytes]:
         """Once the client has left or one picture has failed, those that have not begun are dropped."""
         tickets = [asyncio.wrap_future(self.backlog.add(order)) for order in orders]
-        made, left = asyncio.gather(*tickets), asyncio.ensure_future(request.receive())
+        made = asyncio.gather(*tickets)
+        left: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
         try:
             await asyncio.wait([made, left], return_when=asyncio.FIRST_COMPLETED)
             if not made.done():

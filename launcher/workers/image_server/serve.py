@@ -37,7 +37,7 @@ def serve(pipeline: Any, job: Job, ranks: Ranks, make_image: Callable[[Row, OnSt
     reporting.phase("opening the port")
     diffusers.utils.logging.set_verbosity_error()  # its warnings quote prompts
     group = dist.new_group(backend="gloo", timeout=PATIENCE) if ranks.count > 1 else None
-    make, leaving = PictureMaker(job, ranks, make_image), threading.Event()
+    make, leaving = PictureMaker(pipeline, job, ranks, make_image), threading.Event()
     if ranks.rank:
         _on_signals(leaving.set)
         with _fatal():
@@ -63,12 +63,13 @@ def serve(pipeline: Any, job: Job, ranks: Ranks, make_image: Callable[[Row, OnSt
 def menu_of(pipeline: Any, job: Job) -> Menu:
     def arguments(row: Row) -> dict[str, Any]:
         chosen, given = pipelines.prepare_call(pipeline, job, row)
-        return {name: one.default for name, one in parameters(type(chosen)).items()} | given
+        return {name: one.default for name, one in parameters(chosen.__class__).items()} | given
 
     assert job.serve
-    names, frames = argument_names(type(pipeline)), None
+    kind: Any = type(pipeline)
+    names, frames = argument_names(kind), None
     if pipelines.makes_video(job):
-        frames = job.requests[0].frames or default(type(pipeline), names["frames"] or "") or USUAL_FRAMES
+        frames = job.requests[0].frames or default(kind, names["frames"] or "") or USUAL_FRAMES
     return Menu(job, ServerSettings(**job.serve), arguments, names["guidance"], frames)
 
 
