@@ -97,6 +97,7 @@ class Job:
     serve: dict[str, Any] | None = None  # set for a server
     rehearse: bool = False
     heads: int = 24
+    index: dict[str, Any] = field(default_factory=dict)  # what is known of its model_index.json, to rehearse
     followed: bool = False  # a launcher reads the events, so a failed row need not change the exit status
     warmup: bool = False
     args: dict[str, Any] = field(default_factory=dict)

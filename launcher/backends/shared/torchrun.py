@@ -79,6 +79,7 @@ class Job(TypedDict):
     compile: bool
     rehearse: bool
     heads: int | None
+    index: Config
     warmup: bool
     followed: bool
     serve: dict[str, object] | None
@@ -128,6 +129,7 @@ def job_of(launch: Launch) -> Job:
         "compile": spec.engine.compile,
         "rehearse": spec.rehearse,
         "heads": launch.diffusion.heads if launch.diffusion else MINIATURE_HEADS,
+        "index": launch.model.index if spec.rehearse else {},
         "warmup": False,
         "followed": spec.is_followed,
         "serve": None,
