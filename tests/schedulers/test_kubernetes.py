@@ -84,7 +84,11 @@ def test_manifests_are_valid_and_hold_nothing_of_this_machine(overrides, kinds):
     for one in found.values():
         validate(one)
     text = json.dumps(found)
-    assert sys.executable not in text and str(PACKAGE) not in text and len(text) < 2**18
+    assert sys.executable not in text and str(PACKAGE) not in text
+    assert (
+        len(text) < 2**18
+        or "--server-side" in plan_launch(dry(f"{overrides} scheduler=kubernetes").launch).submit
+    )
     if "Service" in found:
         selector = found["Service"]["spec"]["selector"].items()
         chosen = [selector <= template["metadata"]["labels"].items() for template in templates(found)]
@@ -222,7 +226,7 @@ def test_host_memory_is_requested_and_not_limited():
         container(templates(manifests(f"{words} {more}"))[0])["resources"]
         for more in ("", "kubernetes.memory=9Gi")
     )
-    assert int(estimated["requests"]["memory"].removesuffix("Gi")) > 4 * 30  # each rank loads the weights
+    assert int(estimated["requests"]["memory"].removesuffix("Gi")) > 30  # the weights pass through the host
     assert given["requests"]["memory"] == "9Gi" and "memory" not in estimated["limits"]
 
 
@@ -243,7 +247,11 @@ def test_a_config_map_is_refused_only_near_its_limit():
     plan = plan_launch(judged(too_many - 1).launch)
     data = next(yaml.load_all(plan.files["manifests.yaml"], yaml.CSafeLoader))["data"]
     assert 0.99 * 2**20 < sum(len(text.encode()) for text in data.values()) <= 2**20
-    assert "--server-side" in plan.submit and "--server-side" not in plan_launch(judged(9).launch).submit
+    assert "--server-side" in plan.submit
+    assert (
+        "--server-side"
+        not in plan_launch(dry("model=smollm2 platform=cuda scheduler=kubernetes").launch).submit
+    )
 
 
 def test_the_interpreters_tools_are_on_the_pods_path(tmp_path):
