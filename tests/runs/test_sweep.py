@@ -87,7 +87,7 @@ def test_a_full_disk_loses_no_finished_point(cli, stand_in, journal, monkeypatch
     swept = api.sweep(*FLUX[1:], stand_in, "image.seed=1,2", output=cli.folder / "runs")
     assert [run.status for run in swept.runs] == ["succeeded", "failed"]
     assert [run["status"] for run in cli.runs("rerun", sweep_folder(cli))] == ["succeeded"] * 2
-    assert journal("request") == [["1", "2"]]
+    assert not (cli.folder / "journal").exists()  # its picture was saved, so no engine starts
 
 
 def test_side_by_side_uses_disjoint_devices(cli, stand_in, journal):

@@ -25,8 +25,7 @@ class Cell:
     def link(self) -> str:
         """From the sweep's folder, wherever that is moved to."""
         assert self.output
-        inside = self.output.path.relative_to(self.row.entry["dir"])
-        return quote((point_folder(Path(), self.row.point) / inside).as_posix())
+        return quote(f"{point_folder(Path(), self.row.point)}/outputs/{self.output.path.name}")
 
     @property
     def answer(self) -> str:

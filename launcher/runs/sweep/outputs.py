@@ -48,12 +48,13 @@ class Output:
 
 def outputs_of(entry: Record) -> list[Output]:
     """The first ones, in the order of the prompts."""
-    found = list(islice(_indexed(entry), MOST_READ)) or islice(_numbered(entry), MOST_READ)
+    indexed = list(islice(_indexed(Path(entry["dir"])), MOST_READ)) if entry["dir"] else []
+    found = indexed or islice(_numbered(entry), MOST_READ)
     return [output for output in found if output.kind and output.path.is_file()]
 
 
-def _indexed(entry: Record) -> Iterator[Output]:
-    for line in index.entries(Path(entry["dir"])) if entry["dir"] else ():
+def _indexed(folder: Path) -> Iterator[Output]:
+    for line in index.entries(folder):
         place = (
             line["prompt_number"],
             line["prompt"],
@@ -61,7 +62,7 @@ def _indexed(entry: Record) -> Iterator[Output]:
             line.get("variation", 0),
             line.get("frame"),
         )
-        yield Output(Path(entry["dir"], line["file"]), *place)
+        yield Output(folder / line["file"], *place)
 
 
 def _numbered(entry: Record) -> Iterator[Output]:
