@@ -8,9 +8,10 @@ import msgspec
 
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
-from launcher.core.tables import pod_scripts, table
+from launcher.core.tables import table
 from launcher.facts.mounts import mounts_of
 from launcher.facts.named_paths import model_paths
+from launcher.facts.pod_scripts import pod_scripts
 from launcher.facts.rows import rows_text
 from launcher.rules.base import Topic
 

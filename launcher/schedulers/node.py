@@ -98,6 +98,18 @@ def _pod_address(nodes: dict[str, Any]) -> str | None:
     return address if "." in address and not nodes["interface"] else None
 
 
+def _unpacked(archive: Path) -> str:
+    import base64
+    import io
+    import tempfile
+    import zipfile  # only here, since a dry run imports this module
+
+    folder = tempfile.mkdtemp(prefix="launch-workers-")
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(archive.read_bytes()))) as modules:
+        modules.extractall(folder)
+    return folder
+
+
 def main(source: Path, rank: int, head: str) -> None:
     nodes = json.loads(source.read_bytes())
     if "VLLM_API_KEY" in nodes["keys"] and not os.environ.get("VLLM_API_KEY", "").strip():
@@ -109,6 +121,8 @@ def main(source: Path, rank: int, head: str) -> None:
         Path(shutil.copyfile(source.with_name(name), f".{name}.{rank}")).replace(name)
     argv, env = filled(process, values)
     env = {**os.environ, **env}
+    if (archive := source.with_name("workers.zip.base64")).exists():
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (_unpacked(archive), env.get("PYTHONPATH"))))
     folders, tools = env.get("PATH", os.defpath), str(Path(argv[0]).parent)
     if "/" in argv[0] and tools not in folders.split(os.pathsep):  # the engine runs tools such as ninja
         env["PATH"] = tools + os.pathsep + folders

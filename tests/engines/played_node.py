@@ -40,10 +40,10 @@ class Container:
         self.lines, self.port = [], spec.get("ports", [{}])[0].get("containerPort")
         work = root / spec["workingDir"].lstrip("/")
         work.mkdir(parents=True, exist_ok=True)
-        volume = pod["spec"]["volumes"][0]["configMap"]
-        data = node.read("configmaps", volume["name"])["data"]
-        for name, text in ((item["path"], data[item["key"]]) for item in volume["items"]):
-            (root / "launch" / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / "launch").mkdir(exist_ok=True)
+        for name, text in node.read("configmaps", pod["spec"]["volumes"][0]["configMap"]["name"])[
+            "data"
+        ].items():
             text = re.sub(r'(?<=http://)[\w-]+-api(?=:)|(?<=")0\.0\.0\.0(?=")', "127.0.0.1", text)
             (root / "launch" / name).write_text(text.replace('"/launch/', f'"{root}/launch/'))
         env = {"PATH": os.defpath} | {

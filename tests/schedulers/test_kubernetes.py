@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from bisect import bisect
+from pathlib import Path
 
 import jsonschema
 import kubernetes_validate
@@ -84,11 +85,7 @@ def test_manifests_are_valid_and_hold_nothing_of_this_machine(overrides, kinds):
     for one in found.values():
         validate(one)
     text = json.dumps(found)
-    assert sys.executable not in text and str(PACKAGE) not in text
-    assert (
-        len(text) < 2**18
-        or "--server-side" in plan_launch(dry(f"{overrides} scheduler=kubernetes").launch).submit
-    )
+    assert sys.executable not in text and str(PACKAGE) not in text and len(text) < 2**18
     if "Service" in found:
         selector = found["Service"]["spec"]["selector"].items()
         chosen = [selector <= template["metadata"]["labels"].items() for template in templates(found)]
@@ -139,7 +136,7 @@ def run_pod(found, template, rank, tmp_path, key="a-key"):
     (tools / "python3").chmod(0o755)
     given = {"$(NODE_RANK)": str(rank), "$(LWS_LEADER_ADDRESS)": "127.0.0.1"}
     args = [given.get(word, word.replace("/launch/", f"{code}/")) for word in container(template)["args"]]
-    env = {"PATH": f"{tools}:{os.defpath}", "VLLM_API_KEY": key}
+    env = {"PATH": f"{tools}:{os.defpath}", "TMPDIR": str(tmp_path), "VLLM_API_KEY": key}
     argv = [*container(template)["command"], *args]
     return json.loads(subprocess.run(argv, cwd=work, env=env, stdout=subprocess.PIPE, check=True).stdout)
 
@@ -157,9 +154,11 @@ def test_pods_run_their_own_share_with_the_users_text_intact(tmp_path):
 
 def test_a_job_finds_its_worker_and_its_prompts(tmp_path):
     found = manifests("model=flux platform=cuda", prompts=[AWKWARD])
-    argv, _ = run_pod(found, templates(found)[0], 0, tmp_path)
+    argv, env = run_pod(found, templates(found)[0], 0, tmp_path)
     assert argv[-2:] == ["/launch/run_diffusers.py", "job.json"]
-    assert {"run_diffusers.py", "pipelines.py"} <= set(found["ConfigMap"]["data"])
+    assert "run_diffusers.py" in found["ConfigMap"]["data"]
+    for name in ("pipelines.py", "splits/layout.py", "miniature/presets.yaml"):
+        assert Path(env["PYTHONPATH"], name).read_bytes() == (PACKAGE / "workers" / name).read_bytes()
     assert json.loads((tmp_path / "work/job.json").read_bytes())["requests"][0]["prompts"] == [AWKWARD]
 
 
@@ -247,11 +246,7 @@ def test_a_config_map_is_refused_only_near_its_limit():
     plan = plan_launch(judged(too_many - 1).launch)
     data = next(yaml.load_all(plan.files["manifests.yaml"], yaml.CSafeLoader))["data"]
     assert 0.99 * 2**20 < sum(len(text.encode()) for text in data.values()) <= 2**20
-    assert "--server-side" in plan.submit
-    assert (
-        "--server-side"
-        not in plan_launch(dry("model=smollm2 platform=cuda scheduler=kubernetes").launch).submit
-    )
+    assert "--server-side" in plan.submit and "--server-side" not in plan_launch(judged(9).launch).submit
 
 
 def test_the_interpreters_tools_are_on_the_pods_path(tmp_path):

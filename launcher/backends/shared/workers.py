@@ -9,12 +9,23 @@ from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.spec import RunSpec
 from launcher.memory.diffusion import diffusion_memory, diffusion_remedies, host_weights, traits_of
-from launcher.recipes.pictures import makes_video
+from launcher.recipes.pictures import class_of, makes_video
 from launcher.rules.unused import ENGINE, dropped, given_keys, is_typed
 
 LANGUAGE_ENGINE = ["engine.cudagraph_mode", "engine.max_model_len", "engine.memory_fraction"]
 QUANTIZERS = ("bitsandbytes", "torchao", "sdnq")  # each method is a package of its name
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")
+# In diffusers 0.43, these pipelines call ftfy on every prompt without checking that it is installed.
+USES_FTFY = (
+    "ChronoEdit",
+    "Helios",
+    "LucyEdit",
+    "SkyReelsV2",
+    "WanAnimate",
+    "WanImageTo",
+    "WanVACE",
+    "WanVideoTo",
+)
 WORKER_DTYPES = ("bfloat16", "float16", "float32")
 DTYPE_NICKNAMES = {"bf16": "bfloat16", "fp16": "float16", "half": "float16", "fp32": "float32"}
 
@@ -41,8 +52,8 @@ def unused_settings(launch: Launch) -> Iterator[Report]:
 
 def optional_packages(launch: Launch) -> Iterator[tuple[str, str]]:
     spec, model = launch.spec, launch.spec.model
-    if spec.engine.offload != "none":
-        yield "accelerate", f"engine.offload={spec.engine.offload}"
+    if spec.engine.offload != "none" or launch.versions.installed:  # else it would be a note on every launch
+        yield "accelerate", "the worker"
     if model.lora:
         yield "peft", "model.lora"
     if any(str(file).lower().endswith(".gguf") for file in (model.transformer, model.transformer_2)):
@@ -52,6 +63,8 @@ def optional_packages(launch: Launch) -> Iterator[tuple[str, str]]:
     stored = launch.diffusion.quantizers if launch.diffusion and not spec.rehearse else {}
     methods = {one for name, one in stored.items() if not (model.transformer and name == "transformer")}
     yield from ((method, "the checkpoint's quantisation") for method in QUANTIZERS if method in methods)
+    if (class_of(spec) or "").startswith(USES_FTFY):
+        yield "ftfy", str(class_of(spec))
     if makes_video(spec) and spec.image.format in (None, "mp4"):
         yield "av", "a video in mp4"
     elif any(path.lower().endswith(VIDEO_SUFFIXES) for path in spec.media):

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from launcher.core.launch import Launch
 from launcher.core.plan import HEAD, ROUTER, Plan, Process, Role, node_marker
-from launcher.core.tables import WORKERS, pod_scripts
+from launcher.core.tables import WORKERS
+from launcher.facts.pod_scripts import pod_scripts
 from launcher.facts.scheduling import CODE_FOLDER, router_image
 from launcher.schedulers.node import fill
 from launcher.schedulers.placed import NODES_FILE, nodes_text
@@ -26,11 +27,6 @@ class Unit(NamedTuple):
     launch: Launch  # of this engine
     role: Role
     files: dict[str, str]  # in its ConfigMap
-
-    @property
-    def config_map(self) -> dict[str, str]:
-        """The files, under keys. A key cannot hold a slash."""
-        return {path.replace("/", "."): text for path, text in self.files.items()}
 
     @property
     def name(self) -> str:

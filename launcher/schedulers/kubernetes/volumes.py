@@ -22,8 +22,7 @@ def volumes(unit: Unit) -> dict[str, Volume]:
     """By the place where each is mounted. A mount of the user's takes the place of ours."""
     spec = unit.launch.spec
     settings = spec.kubernetes
-    items = [{"key": key, "path": path} for key, path in zip(unit.config_map, unit.files, strict=True)]
-    code = {CODE_FOLDER: Volume("launch", {"configMap": {"name": unit.name, "items": items}})}
+    code = {CODE_FOLDER: Volume("launch", {"configMap": {"name": unit.name}})}
     if unit.is_router:  # a ReadWriteOnce claim would tie it to an engine's node
         own = {data_folder(spec): Volume("data", {"emptyDir": {}})}
         return code | own | (_mounts(unit) if spec.router.python and not spec.router.image else {})

@@ -66,7 +66,7 @@ def objects(unit: Unit) -> list[Manifest]:
             named(*kind, spec=(leader_and_workers if several else deployment)(unit)),
             named("v1", "Service", unit.service, spec={"selector": pod_labels(unit), "ports": [port]}),
         ]
-    return [named("v1", "ConfigMap", data=unit.config_map), *rest]
+    return [named("v1", "ConfigMap", data=unit.files), *rest]
 
 
 def job(unit: Unit) -> Manifest:
