@@ -24,10 +24,3 @@ def worker_files(deep: bool = False) -> list[Path]:
     """The scripts that a run, or a deep check, needs wherever its engine is."""
     found = (path for pattern in ("*.py", "*.yaml") for path in WORKERS.rglob(pattern))
     return sorted(path for path in found if deep or path.parent.name != "deep")
-
-
-def pod_scripts(workers: bool) -> dict[str, str]:
-    """The text of our own scripts that a pod runs, by their paths there."""
-    paths = {str(path.relative_to(WORKERS)): path for path in worker_files()} if workers else {}
-    paths = {"node.py": PACKAGE / "schedulers/node.py"} | paths
-    return {name: path.read_text(encoding="utf-8") for name, path in paths.items()}

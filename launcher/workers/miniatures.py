@@ -28,8 +28,14 @@ def name_for(job: Job) -> str | None:
     """The miniature of the job's class. None where one has to be cut from the checkpoint's configs."""
     if job.family == OWN_FILES:
         return None
-    names = [name for name, one in presets().items() if job.pipeline in (None, one["class"])]
-    return job.family if job.family in names else names[0] if job.pipeline and names else None
+    if job.pipeline is None:
+        return job.family if job.family in presets() else None
+
+    def shared_switches(name: str) -> int:
+        return sum(value is True and job.index.get(key) is True for key, value in presets()[name].items())
+
+    names = [name for name, one in presets().items() if one["class"] == job.pipeline]
+    return max(names, key=shared_switches, default=None)
 
 
 def for_job(job: Job) -> Any:

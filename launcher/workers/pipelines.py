@@ -25,7 +25,7 @@ INPUT_ERRORS = (ValueError, TypeError, AttributeError, AssertionError, LookupErr
 def pipeline_class(job: Job) -> Any:
     name = job.pipeline or _class_name(job)
     try:
-        kind = getattr(diffusers, str(name), None)
+        kind: Any = getattr(diffusers, str(name), None)
         if "dummy" in getattr(kind, "__module__", ""):
             kind()  # It says which package it lacks.
     except (ImportError, RuntimeError) as error:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from job_file import Degrees, Job, Request, Row, RowError, WorkerError
+from helpers import dry, plan_of
+from job_file import Degrees, Job, Request, Row, RowError, WorkerError, read_job
 from PIL import Image
 
 pytestmark = pytest.mark.slow
@@ -232,3 +233,19 @@ def test_a_miniature_is_cut_from_configs_alone_and_needs_no_media(checkpoints, t
     job, row = job_for(tmp_path / name, rehearse=True), Row(prompt=PROMPT, frames=frames, **SMALL)
     first, second = (pipelines.generate(miniatures.for_job(job), job, row, lambda *_: None) for _ in range(2))
     assert_same(first * 255, second * 255)
+
+
+@pytest.mark.parametrize(
+    ("model", "miniature"),
+    [
+        *((name, name) for name in ("flux", "flux-kontext", "flux2", "qwen-image", "qwen-image-edit", "sd3")),
+        *((f"wan2.2{task}", f"wan{task}") for task in ("", "-i2v", "-ti2v")),
+    ],
+)
+def test_each_preset_rehearses_with_a_miniature_of_its_kind(tmp_path, model, miniature):
+    import miniatures
+
+    (tmp_path / "job.json").write_text(
+        plan_of(dry(f"model={model} platform=cpu rehearse=true")).files["job.json"]
+    )
+    assert miniatures.name_for(read_job(tmp_path / "job.json")) == miniature

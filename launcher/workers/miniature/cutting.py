@@ -42,8 +42,9 @@ def shallow(config: dict[str, Any]) -> dict[str, Any]:
     counts = [name for name, value in cut.items() if BLOCK_COUNT.fullmatch(name) and isinstance(value, int)]
     cut |= {name: min(cut[name], BLOCKS) for name in counts}
     for name, value in cut.items():
-        if counts and name.endswith("_layers") and isinstance(value, list):  # the numbers of special blocks
-            cut[name] = [number for number in value if number < BLOCKS]
+        numbers = value if name.endswith("_layers") and isinstance(value, list) else []
+        if numbers and max(numbers) < config.get("num_layers", 0):  # those of its own special blocks
+            cut[name] = [number for number in numbers if number < BLOCKS]
     if "transformer_layers_per_block" in cut:  # a UNet
         cut |= {"transformer_layers_per_block": 1, "reverse_transformer_layers_per_block": None}
     return cut
