@@ -31,6 +31,7 @@ docs: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/checking.py
 	$(BIN)/python benchmarks/running.py
+	$(BIN)/python benchmarks/diffusion_step.py
 	$(BIN)/python benchmarks/diagnose_log.py
 	$(BIN)/python benchmarks/deep.py
 	$(BIN)/python benchmarks/services.py

@@ -90,7 +90,7 @@ def loaded_gib(folder: Path) -> float:
 def fp8_gib(folder: Path) -> float:
     """What a component stores as plain FP8, which a cast would double."""
     files = [] if is_quantized(folder) else _one_variant(folder)
-    return sum((_floats_by_width(path) or {}).get(1, 0) for path in files) / 2**30
+    return sum(counts.get(1, 0) for counts in map(_floats_by_width, files) if counts) / 2**30
 
 
 def _one_variant(folder: Path) -> list[Path]:

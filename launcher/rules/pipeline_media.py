@@ -67,5 +67,5 @@ def pipeline_media(launch: Launch) -> Iterator[Report]:
                 taken = f"at most {most:g} input {noun}{'s' * (most > 1)}" if most else f"no input {noun}"
                 yield error(
                     f"{pipeline} takes {taken}, and was given {given}",
-                    "Leave it out, or use a model for edits or image-to-video: `launch list` shows them.",
+                    "Give fewer, or use another model: flux2 takes several pictures, and wan2.2-i2v one.",
                 )

@@ -21,6 +21,14 @@ RESERVED = re.compile(
     r"prompt|height|width|generator|output_type|return_dict|callback.*|num_(images|videos)_per_prompt"
     r"|batch_size|.*(embeds|latents|ip_adapter).*"
 )
+OWN_KEYS = {
+    **dict.fromkeys(("num-images-per-prompt", "num-videos-per-prompt", "batch-size"), "image.count"),
+    "prompt": "--prompt",
+    "height": "image.height",
+    "width": "image.width",
+    "generator": "image.seed",
+    "output-type": "image.format",
+}
 NUMBER_ARG = re.compile(r".*-(scale|start|stop)|mu")
 WHOLE_ARGS = ("num-inference-steps", "clip-skip")
 MOST_TEXT_TOKENS = 1_000_000  # where the pipeline states no limit
@@ -49,6 +57,19 @@ def _lacking_form(name: str, value: Any, forms: set[str]) -> str | None:
     return "a list" if forms == {"list"} and not isinstance(value, list) else None
 
 
+def _not_taken(pipeline: str, call: Call, name: str) -> tuple[str, str]:
+    """A message and a fix."""
+    taken = plain_arguments(call)
+    if name in map(flag_of, call.forms):
+        key = "--media" if name in map(flag_of, call.media) else OWN_KEYS.get(name)
+        return f"{name} cannot be set in engine.args", f"Use {key}." if key else "Leave it out."
+    if any(name in plain_arguments(one) for one in siblings_of(pipeline).values()):
+        return f"{pipeline} takes no {name} without an input", "Give one with --media, or leave it out."
+    near = get_close_matches(name[:80], taken, 1)
+    fix = f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(taken)}."
+    return f"{pipeline} takes no {name[:80]}", fix
+
+
 @rule("pipeline-argument", source="diffusers pipelines/")
 def pipeline_argument(launch: Launch) -> Iterator[Report]:
     """For the diffusers backend, engine.args go to the pipeline's call, which takes only its own."""
@@ -64,9 +85,7 @@ def pipeline_argument(launch: Launch) -> Iterator[Report]:
     for name, value in launch.args.items():
         without: Changes = {f"engine.args.{name}": None}
         if name not in taken:
-            near = get_close_matches(name[:80], taken, 1)
-            fix = f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(taken)}."
-            yield error(f"{pipeline} takes no {name[:80]}", fix, without)
+            yield error(*_not_taken(pipeline, call, name), without)
         elif wanted := _lacking_form(name, value, forms[name]):
             yield error(f"{name} must be {wanted}, not {str(value)[:80]}", "Correct it.", without)
         elif name in needs and index and not index.get(needs[name]):

@@ -37,7 +37,7 @@ def argument_names(kind: Any) -> dict[str, str | None]:
 
 
 def for_row(pipeline: Any, job: Job, row: Row, media: dict[str, Any]) -> dict[str, Any]:
-    kind = type(pipeline)
+    kind: Any = type(pipeline)
     taken = parameters(kind)
     # Pipelines write to the dictionaries that they are given. A sibling class may lack an argument.
     found = {name: copy.deepcopy(value) for name, value in job.args.items() if name in taken} | media
@@ -81,7 +81,7 @@ def _second_pass(kind: Any, given: dict[str, Any]) -> dict[str, Any]:
 
 def _exact_size(pipeline: Any, row: Row) -> dict[str, Any]:
     """Some pipelines take a height and width as no more than a shape, unless they are told otherwise."""
-    kind = type(pipeline)
+    kind: Any = type(pipeline)
     if row.height is None and row.width is None:
         return {}
     if "max_area" in parameters(kind):

@@ -20,7 +20,7 @@ class _AcceptedError(Exception):
 
 
 def check_size(pipeline: Any, arguments: dict[str, Any]) -> None:
-    kind = type(pipeline)
+    kind: Any = type(pipeline)
     is_binned = arguments.get("use_resolution_binning", default(kind, "use_resolution_binning"))
     multiple = 1 if is_binned else _side_multiple(pipeline)
     for side in ("height", "width"):
@@ -39,7 +39,7 @@ def check_size(pipeline: Any, arguments: dict[str, Any]) -> None:
 
 def check_strength(pipeline: Any, arguments: dict[str, Any]) -> None:
     """An image-to-image call makes only this share of its steps. With none, it fails deep in a model."""
-    kind = type(pipeline)
+    kind: Any = type(pipeline)
     strength, steps = (
         arguments.get(name, default(kind, name)) for name in ("strength", "num_inference_steps")
     )
@@ -69,7 +69,7 @@ def _first_number(owner: Any, names: tuple[str, ...]) -> int:
 
 def check_inputs(pipeline: Any, arguments: dict[str, Any]) -> None:
     """The pipeline's own check. Each calls it in its own way, so a copy is called, and stopped there."""
-    if not mentions(type(pipeline), r"self\.check_inputs\("):
+    if not mentions(pipeline.__class__, r"self\.check_inputs\("):
         return
 
     def stop(*_args: Any, **_kwargs: Any) -> NoReturn:

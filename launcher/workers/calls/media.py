@@ -55,12 +55,12 @@ def read_video(path: str) -> list[Image.Image]:
 def slots(pipeline: Any, names: Sequence[str]) -> list[str]:
     # Wan's 5B model takes a last frame, and ignores it.
     ignored = "last_image" if pipeline.config.get("expand_timesteps") else None
-    return [name for name in names if name in parameters(type(pipeline)) and name != ignored]
+    return [name for name in names if name in parameters(pipeline.__class__) and name != ignored]
 
 
 def takes_several(pipeline: Any, name: str) -> bool:
     """As references for one output. To the other pipelines, a list of pictures is a batch."""
-    kind = type(pipeline)
+    kind: Any = type(pipeline)
     if slots(pipeline, PICTURES) != [name] or "strength" in parameters(kind):
         return False
     listed = mentions(kind, rf"\n +{name}: [^=]*list\[PIL") and name not in required(kind)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import TimeoutError as NoAnswerError  # the built-in one only from Python 3.11
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -87,7 +88,7 @@ class Replica:
                 answered: Future[Reply] = next(
                     as_completed(asked, AFTER_FAILURE_SECONDS if failures else None)
                 )
-            except TimeoutError:
+            except NoAnswerError:
                 ranks = ", ".join(map(str, asked.values()))
                 raise WorkerError(f"rank {ranks} hangs, after another rank failed on a request") from None
             replies.append(answered.result())

@@ -7,8 +7,6 @@ from typing import Any
 import pipelines
 from job_file import Job, OnStep, Row, WorkerError
 
-DENOISERS = ("transformer", "transformer_2", "unet")
-
 
 def speed_up(pipeline: Any, job: Job) -> Callable[[Row, OnStep], Any]:
     """Gives the function that generates a row. Every rank calls it, before the pipeline is split.
@@ -25,7 +23,6 @@ def speed_up(pipeline: Any, job: Job) -> Callable[[Row, OnStep], Any]:
     if job.compile:
         from speed.compiling import compile_blocks
 
-        for name in DENOISERS:
-            if (denoiser := getattr(pipeline, name, None)) is not None:
-                compile_blocks(denoiser)
+        for denoiser in pipelines.denoisers(pipeline).values():
+            compile_blocks(denoiser)
     return make_image

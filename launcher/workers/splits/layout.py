@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from job_file import Degrees, Job, WorkerError
+from pipelines import denoisers
 from ranks import Ranks
 from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
@@ -14,7 +15,6 @@ from splits.shares import IMAGE
 
 # Outermost first, so that the axes which talk most get neighbouring devices.
 MESH_AXES = ("dp", "cfg", "ring", "ulysses", "tp")
-DENOISERS = ("transformer", "transformer_2", "unconditional_transformer", "unet")
 SUPPORTED_RELEASE = "0.43."  # the plans name its modules and arguments
 
 
@@ -47,7 +47,7 @@ def _mesh(degrees: Degrees, device_type: str, _world: object) -> DeviceMesh:
 
 def split(pipeline: Any, job: Job, ranks: Ranks) -> None:
     degrees, mesh = job.parallel, mesh_of(job, ranks)
-    models = [model for name in DENOISERS if (model := getattr(pipeline, name, None)) is not None]
+    models = list(denoisers(pipeline).values())
     if not models:
         raise WorkerError(f"{type(pipeline).__name__} has no transformer or UNet to split: use dp")
     for model in models:

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 from job_file import Job, Lora, WorkerError
+from pipelines import denoisers
 from safetensors import safe_open
 from safetensors.torch import load_file
 
 from weights.sources import PEFT_FILE, explained, lora_file
 
-DENOISERS = ("transformer", "unet", "transformer_2")
 LOW_NOISE = re.compile(r"low[-_ ]?noise", re.I)
 PEFT_PREFIX = "base_model.model."
 SETTINGS = "lora_adapter_metadata"
@@ -57,8 +57,7 @@ def experts_of(pipeline: Any, lora: Lora, path: Path) -> list[bool]:
 
 def load(pipeline: Any, name: str, path: Path, second: bool, tensors: dict[str, Any] | None = None) -> None:
     """`tensors` stand in for the file's own, and then its metadata is not read."""
-    models = models_of(pipeline)
-    denoiser = models["transformer_2" if second else next(one for one in DENOISERS if one in models)]
+    denoiser = pipeline.transformer_2 if second else next(iter(denoisers(pipeline).values()))
     keys, metadata = header(path)
     if _names_own_layers(keys, denoiser):
         # PEFT and `save_lora_adapter` leave out the component's name, so the pipeline would pass over it all.
@@ -102,10 +101,7 @@ def _attach_stand_in(pipeline: Any) -> None:
 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        for name in DENOISERS:
-            if (model := getattr(pipeline, name, None)) is not None:
-                layers = [key for key, one in model.named_modules() if isinstance(one, torch.nn.Linear)]
-                config = LoraConfig(
-                    r=STAND_IN_RANK, lora_alpha=1, target_modules=layers, init_lora_weights=False
-                )
-                inject_adapter_in_model(config, model).eval()
+        for model in denoisers(pipeline).values():
+            layers = [key for key, one in model.named_modules() if isinstance(one, torch.nn.Linear)]
+            config = LoraConfig(r=STAND_IN_RANK, lora_alpha=1, target_modules=layers, init_lora_weights=False)
+            inject_adapter_in_model(config, model).eval()
