@@ -92,6 +92,12 @@ def output_of(call: ast.FunctionDef, classes: dict[str, ast.ClassDef]) -> str | 
     return None
 
 
+def makes_unguided_pass(call: ast.FunctionDef) -> bool:
+    """By the names in its code. Its docstring may be copied from a pipeline that does."""
+    names = (ast.unparse(node) for node in ast.walk(call) if isinstance(node, ast.Name | ast.Attribute))
+    return any("uncond" in name for name in names)
+
+
 def described(name: str, methods: dict[str, ast.FunctionDef], classes: dict[str, ast.ClassDef]) -> Any:
     signature = methods["__call__"].args
     positional = signature.args[1:]
@@ -107,6 +113,8 @@ def described(name: str, methods: dict[str, ast.FunctionDef], classes: dict[str,
         "required": [one.arg for one, value in arguments if value is None],
         "takes_several": bool(SEVERAL.search(ast.unparse(methods["__call__"]))),
         "takes_lora": "load_lora_weights" in methods or any("Lora" in ast.unparse(base) for base in bases),
+        "guided_without_negative": makes_unguided_pass(methods["__call__"])
+        and not any(one.arg.startswith("negative") for one, _ in arguments),
         "needs_input": bool(NEEDS_INPUT.search(name)),
         **{field: bool(re.search(pattern, source)) for field, pattern in SWITCHES.items()},
     }

@@ -25,6 +25,7 @@ def gather_prompts(typed: list[str], file: Path | None) -> Config:
 
 def _listed(file: Path, most: int) -> list[str] | None:
     from launcher.facts.rows.files import is_plain, lines_of
+    from launcher.facts.rows.table import is_header
 
     if not is_plain(file):
         return None
@@ -32,7 +33,7 @@ def _listed(file: Path, most: int) -> list[str] | None:
     for prompt in filter(None, map(str.strip, lines_of(file))):
         listed.append(prompt)
         size += len(prompt)
-        if len(listed) > most or size > MOST_LISTED_CHARACTERS:
+        if len(listed) > most or size > MOST_LISTED_CHARACTERS or is_header(prompt):
             return None
     if not listed:
         raise UsageError(f"{file} holds no prompt")

@@ -64,6 +64,8 @@ def kind_of(key: str) -> Any:
             return get_args(parent)[1]
     if key == "prompt":
         raise UsageError('unknown key prompt. Give prompts with --prompt "TEXT".')
+    if key in ("image.size", "image.resolution"):
+        raise UsageError(f"unknown key {key}. Give image.width and image.height.")
     stage = key.split(".")[1] if pattern.startswith("stages.*") else "NAME"
     known = [name.replace("*", stage) for name in KEYS]
     leaf = key

@@ -35,6 +35,7 @@ class Call(Struct, frozen=True, forbid_unknown_fields=True):
     needs_input: bool = False  # a picture or video, though its signature may not say so
     takes_several: bool = False  # pictures in its `image`, as references for one output
     takes_lora: bool = False
+    guided_without_negative: bool = False  # it can make a second pass, though it takes no negative prompt
     multiple: int | None = None  # of a side, in pixels
     latent_multiple: int | None = None  # the same, in the VAE's latents
     whole_patches: bool = False  # a side must hold whole patches of the transformer

@@ -35,8 +35,15 @@ def call_of(spec: RunSpec) -> Call | None:
 
 def call_arguments(spec: RunSpec) -> dict[str, Any]:
     """`engine.args` as the call spells them, which may be with a leading underscore."""
-    names = {flag_of(name): name for name in (call_of(spec) or Call()).forms}
-    return {names.get(flag, flag.replace("-", "_")): value for flag, value in spec.engine.args.items()}
+    forms = (call_of(spec) or Call()).forms
+    names = {flag_of(name): name for name in forms}
+    given = {names.get(flag, flag.replace("-", "_")): value for flag, value in spec.engine.args.items()}
+    return {name: None if is_none(value, forms.get(name, "")) else value for name, value in given.items()}
+
+
+def is_none(value: Any, forms: str) -> bool:
+    """null takes a key out, so Python's None is written as in Python, where no text is due."""
+    return bool(value == "None" and "text" not in forms)
 
 
 def makes_video(spec: RunSpec) -> bool:
@@ -101,7 +108,9 @@ def has_second_pass(spec: RunSpec) -> bool | None:
     call = call_of(spec)
     if call and call.second_pass_above is not None:
         return second_pass_scale(spec) > call.second_pass_above
-    return None if call is None or any(name.startswith("negative") for name in call.forms) else False
+    if call is None or call.guided_without_negative:
+        return None
+    return None if any(name.startswith("negative") for name in call.forms) else False
 
 
 def passes(spec: RunSpec) -> int:

@@ -26,8 +26,11 @@ def weight_files_unused(launch: Launch) -> Iterator[Report]:
     if _takes_files(launch) or not (keys := given_keys(launch, *KEYS)):
         return
     if launch.recipe.output == "image":
-        why, fix = f"{launch.backend} does not load it", "Use backend=diffusers."
-        yield dropped(launch, keys, why, fix, {"backend": "diffusers"}, unless_swept=ENGINE)
+        route = launch.recipe.route("diffusers", launch.platform.name)
+        lacking = [axis for axis in launch.parallel.used if route and axis not in route.axes]
+        fix = f"Use backend=diffusers{', without ' * bool(lacking)}{' or '.join(lacking)}."
+        moved: Changes = {"backend": "diffusers", **{f"parallel.{axis}": 1 for axis in lacking}}
+        yield dropped(launch, keys, f"{launch.backend} does not load it", fix, moved, unless_swept=ENGINE)
     else:
         fix = "For a language model's LoRA, use +engine.args.enable-lora=true and +engine.args.lora-modules."
         yield dropped(launch, keys, "it is for diffusion models", fix, unless_swept=ENGINE)

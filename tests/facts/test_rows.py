@@ -57,6 +57,11 @@ def faults(path, *words, **options):
             [2, 3],
         ),
         (
+            "a.txt",
+            'Shots\nPrompt\tseed\tguidance\twidth\na fox, red\t7\t3.5\n"雨中的\n""电车"""\t\t\t1024\n',
+            [3, 4],
+        ),
+        (
             "a.jsonl",
             '\ufeff{"Prompt": "a fox, red", "seed": 7.0, "guidance": "3.5", "steps": null}\r\n\r\n'
             '{"prompt": "雨中的\\n\\"电车\\"", "width": 1024, "id": 4}',
@@ -91,6 +96,7 @@ def test_all_bad_rows_are_named_at_once(write):
         "a,,,b.jpg": "image.format is png",
         "a,1,,c,spilt": "past the last column",
         '"a"b,,,': "quotes do not pair",
+        "#NAME?,,,": "a spreadsheet's error",
         "also fine,,512,狐 1": "",
     }
     found = faults(write("\n".join(["prompt,seed,width,name", *rows])))
@@ -106,6 +112,7 @@ def test_bad_json_lines(write):
 
 def test_a_near_miss_is_an_error_and_another_column_a_warning(write):
     assert "Name it guidance" in faults(write("prompt,CFG scale\na,3"))[1]
+    assert "width and height" in faults(write("prompt,size\na,64x64"))[1]
     run = api.plan(*FLUX, prompt_file=write("prompt,notes,#id,seed,speed\na,b,c,1,2"))
     (finding,) = [one for one in run.findings if one.severity != "note"]
     assert finding.severity == "warning" and finding.message.endswith("no effect: notes, speed")
@@ -144,6 +151,13 @@ def test_the_estimate_is_for_the_largest_row(write):
 def test_a_file_of_no_use_is_named(write, text, encoding, words):
     with pytest.raises(api.UsageError, match=words):
         api.plan(*FLUX, prompt_file=write(text, encoding=encoding))
+
+
+def test_a_header_makes_a_table_of_a_txt_and_a_prompt_about_prompts_does_not(write):
+    table = api.plan(*FLUX, prompt_file=write("prompt\tseed\na fox\t7\n", "a.txt"))
+    assert list(rows_of(table.spec)) == [(2, Row("a fox", seed=7))]
+    plain = api.plan(*FLUX, prompt_file=write("a prompt, seed, height\nprompt, tidy\n", "b.txt"))
+    assert len(plain.spec.prompts) == 2
 
 
 def test_only_a_short_plain_file_is_listed_in_the_spec(write, monkeypatch):

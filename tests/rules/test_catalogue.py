@@ -109,6 +109,30 @@ def test_an_argument_keeps_its_leading_underscore():
     }
 
 
+def test_none_is_pythons_unless_text_is_due(saved):
+    words = "+engine.args.prompt_2=None +engine.args.sigmas=None"
+    job = json.loads(plan_of(dry(f"model=pipeline {saved('FluxPipeline')} {words}")).files["job.json"])
+    assert job["args"] == {"prompt_2": "None", "sigmas": None}
+
+
+@pytest.mark.parametrize(
+    ("argument", "advice"), [("num_images_per_prompt=2", "image.count"), ("strength=0.5", "--media")]
+)
+def test_an_argument_that_is_given_otherwise_says_how(argument, advice):
+    refusal = finding(dry(f"{H200} model=flux +engine.args.{argument}"), "pipeline-argument")
+    assert advice in refusal.fix and "(command line)" in refusal.settings[0]
+
+
+def test_quantisation_is_turned_off_as_caching_is():
+    run = dry(f"{H200} model=flux engine.quantization=none")
+    assert not codes(run) and run.launch.spec.engine.quantization is None
+
+
+def test_a_lora_is_kept_when_the_axis_must_go():
+    refusal = finding(dry(f"{H200} model=sd3 parallel=usp2 model.lora=a/b"), "weight-files-unused")
+    assert set(refusal.overrides) == {"backend=diffusers", "parallel.ulysses=1"}
+
+
 def test_a_transformers_folder_is_no_pipeline(saved):
     words = saved("FluxPipeline", _class_name="FluxTransformer2DModel")
     assert codes(dry(f"model=pipeline {words}/transformer")) == {"pipeline-kind"}
@@ -154,6 +178,9 @@ def test_a_refusal_comes_with_a_fix_that_passes(saved, preset, pipeline, words, 
         ("QwenImageEditPlusPipeline", 3, "", set()),
         ("Flux2Pipeline", 3, "", set()),
         ("PixArtSigmaPipeline", 0, "image.height=100", set()),
+        ("DiTPipeline", 0, "parallel=cfg2 +engine.args.class_labels=[1]", set()),
+        ("StableVideoDiffusionPipeline", 1, "parallel=cfg2", set()),
+        ("LatentConsistencyModelPipeline", 0, "parallel=cfg2", {"axis-unsupported"}),
         ("StableAudioPipeline", 0, "", {"pipeline-kind"}),
         ("KandinskyV22Pipeline", 0, "", {"pipeline-kind"}),
         ("TomorrowsPipeline", 1, "image.height=7 +engine.args.anything=1", set()),

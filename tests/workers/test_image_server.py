@@ -161,6 +161,8 @@ def test_no_rank_hears_of_a_bad_request(start):
         answers[name] = server.http.post(EDITS, data={"prompt": "a"}, files={"image": content})
     answers["no file"] = server.http.post(EDITS, data={"prompt": "a", "image": "fox.png"})
     answers["mask"] = server.http.post(EDITS, data={"prompt": "a"}, files={"image": png(), "mask": png()})
+    two = [("image[]", png()), ("image[]", png())]
+    answers["a picture for a mask"] = server.http.post(EDITS, data={"prompt": "inpaint"}, files=two)
     answers["no form"] = server.http.post(
         EDITS, content=b"--x", headers={"Content-Type": "multipart/form-data; boundary=y"}
     )

@@ -51,6 +51,11 @@ def assert_same(found, expected):
     assert np.abs(found - expected).max() <= 2
 
 
+def test_a_list_becomes_the_tuple_that_the_call_wants(checkpoints):
+    found = ours(checkpoints / "sdxl", {"original_size": [32, 48]}, **SMALL)
+    assert_same(found, stock(checkpoints / "sdxl", original_size=(32, 48), **STOCK_SMALL))
+
+
 @pytest.fixture
 def pictures(tmp_path):
     """Two files, and the pictures in them."""

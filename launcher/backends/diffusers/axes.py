@@ -54,7 +54,8 @@ def _why_no_cfg(launch: Launch) -> str | None:
         return None
     call = call_of(spec)
     switch = "a negative prompt" if call and call.is_distilled else "an image.guidance above 1"
-    return f"without {switch} it makes one pass per step, so there is no second pass to run beside it"
+    condition = f"without {switch} " if call and call.scale_argument else ""
+    return f"{condition}it makes one pass per step, so there is no second pass to run beside it"
 
 
 @rule("plan-unchecked", source="conf/tables/diffusers/plans.json")

@@ -12,7 +12,7 @@ from launcher.core.launch import Launch
 from launcher.facts.calls import Call, siblings_of
 from launcher.recipes import recipe_for
 from launcher.recipes.checkpoints import from_args
-from launcher.recipes.pictures import call_of, class_of, flag_of
+from launcher.recipes.pictures import call_of, class_of, flag_of, is_none
 from launcher.rules.base import Topic
 from launcher.rules.unused import is_typed
 
@@ -43,6 +43,8 @@ def plain_arguments(call: Call) -> list[str]:
 
 
 def _lacking_form(name: str, value: Any, forms: set[str]) -> str | None:
+    if is_none(value, " ".join(forms)) and name not in WHOLE_ARGS:
+        return None
     if "prompt" in name and "text" in forms and not isinstance(value, str):
         return "text"
     if name in WHOLE_ARGS and not (type(value) is int and (name != "clip-skip") <= value <= 1000):

@@ -56,7 +56,8 @@ def quantization_method(launch: Launch) -> Iterator[Report]:
         meant = next((name for nickname, name in NICKNAMES.items() if nickname in method.lower()), None)
         meant = next((name for name in methods if name in method.lower()), meant)
         message = f"diffusers has no engine.quantization={method[:80]}"
-        yield error(message, f"Use one of: {', '.join(methods)}.", {"engine.quantization": meant}, none)
+        fix = f"Use one of: {', '.join(methods)}. A GGUF file goes in model.transformer."
+        yield error(message, fix, {"engine.quantization": meant}, none)
     elif quantizer := _quantizer(launch):
         yield error(
             f"the checkpoint's transformer is already quantised, by {quantizer}", "Leave it out.", none

@@ -15,6 +15,7 @@ from launcher.facts.media import MOST_FILES
 COMMENT = "#"  # starts the name of a column that is the user's own
 SUFFIX = re.compile(r"\.(png|jpe?g|webp|mp4)$", re.IGNORECASE)
 LONGEST_NAME = 200  # in bytes. It leaves room for a variation, a frame and a draft's ending
+SHEET_ERRORS = {"#NAME?", "#REF!", "#N/A", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"}
 OTHER_TOOLS = {
     "negative_prompt": ("negative", "neg_prompt", "neg"),
     "steps": ("num_inference_steps", "inference_steps", "num_steps"),
@@ -63,12 +64,19 @@ def meant_by(column: str) -> str | None:
 
 
 def misnamed(column: str) -> str:
-    return f"there is no column {quoted(column)}. Name it {meant_by(column)}, or {COMMENT}{column} to skip it"
+    fix = (
+        "Use the columns width and height"
+        if column in OTHER_TOOLS["width"]
+        else f"Name it {meant_by(column)}"
+    )
+    return f"there is no column {quoted(column)}. {fix}, or write {COMMENT}{column} to skip it"
 
 
 def _text(value: Any) -> str:
     if not isinstance(value, str) or "\0" in value:
         raise ValueError("is not text")
+    if value in SHEET_ERRORS:
+        raise ValueError("is a spreadsheet's error. Start text that looks like a formula with '")
     return value
 
 

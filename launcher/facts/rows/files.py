@@ -1,13 +1,14 @@
 """Stream a prompt file: plain text, JSONL or a table."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
 
 from launcher.core.errors import UsageError
 from launcher.facts.rows.cells import COLUMNS, Row, column_named, meant_by, misnamed, row_of
-from launcher.facts.rows.table import Record, table_records
+from launcher.facts.rows.table import HEADER_LINES, Record, is_header, table_records
 
 TABLES, JSON_LINES = (".csv", ".tsv"), (".jsonl", ".ndjson", ".json")
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -36,10 +37,12 @@ def lines_of(path: Path) -> Iterator[str]:
 def read_rows(path: Path, ignored: set[str]) -> Iterator[tuple[int, Row | None, list[str]]]:
     """Each row's number as the user sees it, what could be read of it, and its faults."""
     lines, folder = lines_of(path), str(path.parent)
-    if is_plain(path):
+    head = list(islice(lines, HEADER_LINES))
+    lines = chain(head, lines)
+    is_table = any(map(is_header, head)) if is_plain(path) else path.suffix.lower() in TABLES
+    if is_plain(path) and not is_table:
         yield from ((number, Row(text), []) for number, line in enumerate(lines, 1) if (text := line.strip()))
         return
-    is_table = path.suffix.lower() in TABLES
     records = table_records(lines, str(path), ignored) if is_table else _json_records(lines, ignored)
     for number, cells, faults in records:
         if cells is not None:

@@ -16,6 +16,14 @@ NO_DELIMITER = "\x1f"  # with one column, a spreadsheet need not quote a prompt'
 HEADER_LINES = 100  # the header is among the first lines
 
 
+def is_header(line: str) -> bool:
+    """Such a line is no prompt, whatever its file is called. Excel saves a table with tabs as .txt."""
+    if "prompt" not in line.lower():
+        return False
+    columns = {column_named(cell.strip(' "')) for cell in re.split(f"[{DELIMITERS}]", line)}
+    return "prompt" in columns and len(columns.intersection(COLUMNS)) > 1
+
+
 def table_records(lines: Iterator[str], name: str, ignored: set[str]) -> Iterator[Record]:
     """Adds the columns that it passes over to `ignored`."""
     head, delimiters = list(islice(lines, HEADER_LINES)), NO_DELIMITER + DELIMITERS

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from launcher.config.aliases import long_name
 from launcher.config.edit import value_at
 from launcher.config.overrides import as_typed, override_text, value_text
 from launcher.config.schema import to_config
@@ -110,4 +111,5 @@ def _in_flags(launch: Launch, key: str, value: object) -> str:
 
 def _origin(key: str, overrides: list[str]) -> str:
     given = {word.lstrip("+").partition("=")[0]: word for word in overrides}
-    return "command line" if key in given else given.get(key.partition(".")[0], "config")
+    is_typed = long_name(key) in map(long_name, given)
+    return "command line" if is_typed else given.get(key.partition(".")[0], "config")

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from inspect import Parameter
 from typing import Any
 
 import torch
@@ -39,8 +40,9 @@ def argument_names(kind: Any) -> dict[str, str | None]:
 def for_row(pipeline: Any, job: Job, row: Row, media: dict[str, Any]) -> dict[str, Any]:
     kind: Any = type(pipeline)
     taken = parameters(kind)
-    # Pipelines write to the dictionaries that they are given. A sibling class may lack an argument.
-    found = {name: copy.deepcopy(value) for name, value in job.args.items() if name in taken} | media
+    # A sibling class may lack an argument.
+    found = {name: _as_declared(value, taken[name]) for name, value in job.args.items() if name in taken}
+    found |= media
     for setting, name in argument_names(kind).items():
         if (value := getattr(row, setting)) is None:
             continue
@@ -63,6 +65,14 @@ def for_row(pipeline: Any, job: Job, row: Row, media: dict[str, Any]) -> dict[st
         source = "--media" if missing[0] in PICTURES + VIDEOS else f"+engine.args.{missing[0]}"
         raise RowError(f"{kind.__name__} needs its {', '.join(missing)}: give {source}")
     return found
+
+
+def _as_declared(value: Any, parameter: Parameter) -> Any:
+    """JSON has no tuples. It is a copy, since pipelines write to the dictionaries that they are given."""
+    declared = str(parameter.annotation).lower()
+    if isinstance(value, list) and "tuple" in declared and "list" not in declared:
+        return tuple(value)
+    return copy.deepcopy(value)
 
 
 def _frame_rate(job: Job) -> int | None:

@@ -100,8 +100,10 @@ class Menu:
             raise ApiError(400, str(error)) from None
         if has_mask and (len(order.uploads) != 2 or arguments.get("mask_image") is None):
             raise ApiError(400, "This model takes no mask with these images.", "mask")
+        if not has_mask and arguments.get("mask_image") is not None:
+            raise ApiError(400, "This model takes one image. Send a mask in the field mask.", "image")
         if fields.true_cfg_scale not in (None, fixed := arguments.get("true_cfg_scale") or 1):
             message = f"true_cfg_scale is {fixed:g} for this request, and only the launch can change that"
-            raise ApiError(400, f"{message}. Use guidance_scale.", "true_cfg_scale")
+            raise ApiError(400, f"{message}. Leave it out.", "true_cfg_scale")
         if "height" not in arguments and (size := getattr(arguments.get("image"), "size", None)):
             self._check_size(*size)  # the output is as large as the input
