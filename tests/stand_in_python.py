@@ -8,6 +8,7 @@ STAND_IN_RELEASES = {
     "vllm": "0.30.0",
     "vllm_omni": "0.30.0",
     "diffusers": "0.43.0",
+    "accelerate": "1.12.0",
     "transformers": "5.14.0",
     "torch": "2.13.0",
     "vllm_router": "0.1.17",

@@ -89,8 +89,9 @@ def config_of(point: Point) -> Config:
     config = with_changes(_composed(choices, platform, point.config_dirs), point.changes)
     config = with_flags_as_keys(interpolated(config)) if "${" in repr(config) else config
     _require_plain_text("", config)
-    if value_at(config, "engine.quantization") in ("none", "None", "false", "off"):  # as for engine.cache
-        config = with_value(config, "engine.quantization", None)
+    for key in ("engine.quantization", "model.lora", "model.transformer"):
+        if value_at(config, key) in ("none", "None", "false", "off"):  # as for engine.cache
+            config = with_value(config, key, None)
     return _for_hosts(config, point.changes) if str(config.get("scheduler")).lower() == "ssh" else config
 
 

@@ -37,8 +37,11 @@ def work_of(launch: Launch, shape: DiffusionShape) -> Work:
 
         launch = replace(launch, spec=largest(launch.spec))
     height, width, frames = size_of(launch)
-    # An editing model attends to its inputs too, at about a megapixel each.
-    edits = frames == 1 and (call := call_of(launch.spec)) and call.media
+    # An editing model attends to its inputs too, at about a megapixel each. Others only start from them.
+    call = call_of(launch.spec)
+    edits = (
+        frames == 1 and call and call.media and "strength" not in call.forms and "unet" not in shape.denoisers
+    )
     inputs = len(launch.spec.media) * shape.tokens(USUAL_SIDE, USUAL_SIDE) if edits else 0
     tokens = shape.tokens(height, width, frames) + inputs + TEXT_TOKENS
     return Work(height, width, frames, tokens, shape.width or UNET_WIDTH, passes(launch.spec))

@@ -73,7 +73,7 @@ def video_frames(launch: Launch) -> Iterator[Report]:
     group = shape.vae_temporal
     fewer = frames - (frames - 1) % group
     yield (error if call.rounds_frames else warning)(
-        f"image.frames is {frames}, and this VAE packs {group}k + 1 frames, so the length would differ",
+        f"image.frames is {frames}, and this VAE packs {group}k + 1 frames, so the length may differ",
         f"Use {fewer} or {fewer + group}.",
         *({"image.frames": n} for n in sorted((fewer + group, fewer), key=lambda n: abs(n - frames))),
     )

@@ -9,6 +9,7 @@ import msgspec
 from launcher.core.findings import Report, error, note, warning
 from launcher.core.launch import Launch
 from launcher.core.tables import table
+from launcher.facts.folders import exists, local_path
 from launcher.facts.mounts import mounts_of
 from launcher.facts.named_paths import model_paths
 from launcher.facts.pod_scripts import pod_scripts
@@ -142,7 +143,7 @@ def kubernetes_storage(launch: Launch) -> Iterator[Report]:
     claim, mounts = spec.kubernetes.claim, mounts_of(spec)
     for path in model_paths(spec):
         is_mounted = (claim and path.startswith("/data/")) or any(mount.covers(path) for mount in mounts)
-        if path.startswith("/") and not is_mounted:
+        if (path.startswith("/") or exists(local_path(path))) and not is_mounted:
             yield warning(
                 f"the pod will not find {path}, unless it is in the image",
                 "Put it on kubernetes.claim, and give its path under /data, or add container.mounts.",

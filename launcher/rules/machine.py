@@ -76,6 +76,11 @@ def missing_package(launch: Launch) -> Iterator[Report]:
             f"{launch.python}{f' on {host}' * bool(host)} lacks {', '.join(names)} "
             f"for {launch.backend} on {launch.platform}",
             f"{advice}, or set engine.python to another interpreter.",
+            *(
+                {"backend": route.backend}
+                for route in launch.recipe.routes
+                if route.backend != launch.backend.name
+            ),
         )
 
 

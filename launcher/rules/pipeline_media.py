@@ -38,8 +38,9 @@ def _takers(launch: Launch, call: Call) -> list[Call]:
     return [call, *siblings.values()]
 
 
-def _most(call: Call, kind: str) -> float:
-    slots = [name for name in call.media if name in SLOTS[kind]]
+def _most(launch: Launch, call: Call, kind: str) -> float:
+    ignored = "last_image" if launch.model.index.get("expand_timesteps") else None  # by Wan's 5B model
+    slots = [name for name in call.media if name in SLOTS[kind] and name != ignored]
     several = (call.takes_several and slots == ["image"]) or any(name.endswith("images") for name in slots)
     return float("inf") if several else len(slots)
 
@@ -62,7 +63,7 @@ def pipeline_media(launch: Launch) -> Iterator[Report]:
     else:
         kinds, takers = list(map(_kind, spec.media)), _takers(launch, call)
         for kind, noun in NOUNS.items():
-            most, given = max(_most(one, kind) for one in takers), kinds.count(kind)
+            most, given = max(_most(launch, one, kind) for one in takers), kinds.count(kind)
             if given > most:
                 taken = f"at most {most:g} input {noun}{'s' * (most > 1)}" if most else f"no input {noun}"
                 yield error(

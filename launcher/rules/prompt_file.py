@@ -36,6 +36,10 @@ def bad_rows(launch: Launch) -> Iterator[Report]:
         faults[reason if reason in faults or len(faults) < MOST_REASONS else OTHER_REASONS].append(numbers)
     if faults:
         yield error(f"{spec.prompt_file} has bad rows:{_listed(faults)}", "Mend or delete them.")
+    if lost := survey_of(spec).lost_media:
+        yield warning(
+            f"{_rows(lost)} cannot be made any more: the media has gone", "Put it back, unless it is done."
+        )
 
 
 def _unsuited(launch: Launch) -> Iterator[tuple[str, Sequence[int]]]:

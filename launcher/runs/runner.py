@@ -170,7 +170,7 @@ class Runner:
             recorder.note(state="restarting" if self.restarts.applies else "stopping")
             if job.poll() is None:
                 time.sleep(LAST_WORDS_SECONDS)
-            recorder.diagnosis = _diagnosed(self.folder / LOG_FILE)  # before our stop adds errors of its own
+            recorder.diagnosis = self._diagnosed()  # before our stop adds errors of its own
             self.kept = job if self.restarts.applies and job.drop_failed_replica() else None
             raise
         finally:
@@ -235,11 +235,13 @@ class Runner:
                 break
         stopped.result()
 
+    def _diagnosed(self) -> list["LogFinding"]:
+        from launcher.diagnose import diagnose
+        from launcher.diagnose.events import UNKNOWN
 
-def _diagnosed(log: Path) -> list["LogFinding"]:
-    from launcher.diagnose import diagnose
-
-    return diagnose(log) if log.is_file() else []
+        found = diagnose(log) if (log := self.folder / LOG_FILE).is_file() else []
+        rows_explain = any(run.failures.count for run in self.recorder.unfinished)
+        return [one for one in found if not (rows_explain and one.code == UNKNOWN.code)]
 
 
 def start_run(run: Run, policy: Policy, output: Path, stop: StopRequest, observer: Observer) -> Run:

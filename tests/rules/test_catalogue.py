@@ -10,6 +10,7 @@ from PIL import Image
 from launcher import api
 from launcher.core import recipe
 from launcher.core.errors import UsageError
+from launcher.memory.pipeline_activations import work_of
 from launcher.rules.rows import row_checker
 
 H200 = "platform=cuda platform.device=H200 platform.devices=8"
@@ -123,9 +124,23 @@ def test_an_argument_that_is_given_otherwise_says_how(argument, advice):
     assert advice in refusal.fix and "(command line)" in refusal.settings[0]
 
 
-def test_quantisation_is_turned_off_as_caching_is():
-    run = dry(f"{H200} model=flux engine.quantization=none")
-    assert not codes(run) and run.launch.spec.engine.quantization is None
+def test_a_setting_is_turned_off_as_caching_is():
+    run = dry(f"{H200} model=flux engine.quantization=none model.lora=none model.transformer=none")
+    assert run.launch.spec == dry(f"{H200} model=flux").launch.spec
+
+
+def test_wans_small_model_takes_no_last_frame(picture):
+    assert codes(dry(f"{H200} model=wan2.2-ti2v", media=[picture] * 2)) == {"pipeline-media"}
+    assert not codes(dry(f"{H200} model=wan2.2-i2v", media=[picture] * 2))
+
+
+def test_only_an_edit_attends_to_its_input(saved, picture):
+    def needed(pipeline):
+        words = f"model=pipeline {saved(pipeline, name=pipeline)} image.height=64 image.width=64"
+        launch = dry(words, media=[picture]).launch
+        return work_of(launch, launch.diffusion).tokens
+
+    assert needed("FluxKontextPipeline") - needed("FluxImg2ImgPipeline") == 4096
 
 
 def test_a_lora_is_kept_when_the_axis_must_go():
@@ -181,6 +196,7 @@ def test_a_refusal_comes_with_a_fix_that_passes(saved, preset, pipeline, words, 
         ("DiTPipeline", 0, "parallel=cfg2 +engine.args.class_labels=[1]", set()),
         ("StableVideoDiffusionPipeline", 1, "parallel=cfg2", set()),
         ("LatentConsistencyModelPipeline", 0, "parallel=cfg2", {"axis-unsupported"}),
+        ("StableDiffusionXLPipeline", 1, "+engine.args.strength=1.5", {"pipeline-argument"}),
         ("StableAudioPipeline", 0, "", {"pipeline-kind"}),
         ("KandinskyV22Pipeline", 0, "", {"pipeline-kind"}),
         ("TomorrowsPipeline", 1, "image.height=7 +engine.args.anything=1", set()),
@@ -251,3 +267,12 @@ def test_one_entry_of_the_table_is_a_new_family(saved, monkeypatch):
         dry(words)
     monkeypatch.setitem(recipe.recipes(), "sana", entry)
     assert settings(job(words)) == (512, 512, 18, 5, None, None)
+
+
+def test_an_engine_that_is_installed_is_offered_for_one_that_is_not(tool, tmp_path):
+    tool("nvidia-smi", "0, GPU-a, 81559, 81000, 570.86, NVIDIA H100 80GB HBM3, 9.0\n")
+    packages = {"torch": "2.13.0", "diffusers": "0.43.0", "transformers": "5.14.0"}
+    packages |= dict.fromkeys(("accelerate", "fastapi", "uvicorn", "python_multipart"), "1.0")
+    tool("python", json.dumps({"packages": packages, "torch_build": "cuda"}))
+    run = api.run("model=flux", "platform=cuda", "workload=serve", f"engine.python={tmp_path}/bin/python")
+    assert finding(run, "missing-package").overrides == ("backend=diffusers",)

@@ -1,5 +1,6 @@
 """A batch survives failed rows and kills, and `rerun` makes only what is missing."""
 
+import dataclasses
 import json
 import random
 import shutil
@@ -8,9 +9,14 @@ from pathlib import Path
 
 import pytest
 from command_line import until
+from helpers import dry
+from msgspec.structs import replace
+from PIL import Image
 
 from launcher import api
+from launcher.core.errors import RunError
 from launcher.runs.batches.index import entries, tally, tidy
+from launcher.runs.batches.sources import keep_to_its_sources
 
 FLUX = ("model=flux", "platform=cpu", "platform.memory_gib=999")
 
@@ -68,6 +74,49 @@ def test_failed_rows_lose_no_other_and_are_tried_again(cli, batch):
     assert [one["seed"] for one in listed] == [0, 1, 10, 11, 20, 21, 30, 31]
     assert listed[3].items() >= {"file": "outputs/狐 x-1.png", "row": 3, "prompt": "fails"}.items()
     assert api.rerun(folder, dry_run=True).status == "planned"
+
+
+def test_a_batch_is_not_finished_from_another_input(cli, batch):
+    Image.new("RGB", (8, 8)).save(picture := cli.folder / "in.png")
+    (run,) = cli.runs(*batch("a", "fails"), "--media", picture, status=1)
+    assert run["diagnosis"] == [] and batch.made() == [0, 1]
+    Path(run["dir"], "mended").touch()
+    first = picture.read_bytes()
+    Image.new("RGB", (8, 8), "red").save(picture)
+    (again,) = cli.runs("rerun", run["dir"], status=1)
+    assert "in.png has changed" in again["error"] and batch.made() == []
+    picture.write_bytes(first)
+    cli.runs("rerun", run["dir"])
+    assert batch.made() == [1]
+
+
+def test_every_weight_file_counts_as_a_source(tmp_path):
+    files = [tmp_path / name for name in ("m/transformer/a.safetensors", "style.safetensors", "t.gguf")]
+    files[0].parent.mkdir(parents=True)
+    for file in files:
+        file.write_bytes(b"a" * 2**20)
+    launch = dry("model=flux platform=cpu").launch
+    model = replace(
+        launch.spec.model, path=str(tmp_path / "m"), lora=(str(files[1]),), transformer=str(files[2])
+    )
+    launch = dataclasses.replace(launch, spec=replace(launch.spec, model=model))
+    for file in files:
+        keep_to_its_sources(launch, tmp_path, has_outputs=False)
+        file.write_bytes(b"a" * 2**19 + b"b" * 2**19)
+        with pytest.raises(RunError, match=f"{file.name} has changed"):
+            keep_to_its_sources(launch, tmp_path, has_outputs=True)
+
+
+def test_a_rows_lost_media_does_not_hold_up_the_rest(cli, batch):
+    words = batch("a")
+    Image.new("RGB", (8, 8)).save(cli.folder / "in.png")
+    (cli.folder / "rows.csv").write_text("prompt,media\na,in.png\nfails,\n")
+    (run,) = cli.runs(*words, status=1)
+    (cli.folder / "in.png").unlink()
+    Path(run["dir"], "mended").touch()
+    (again,) = cli.runs("rerun", run["dir"])
+    assert len(again["outputs"]) == 2
+    assert any("row 2 cannot be made" in one["message"] for one in again["findings"])
 
 
 def test_an_engine_that_every_row_takes_down_is_given_up(cli, batch):

@@ -51,6 +51,8 @@ def _lacking_form(name: str, value: Any, forms: set[str]) -> str | None:
         return "a whole number up to 1000"
     if forms <= {"number", "whole"}:
         is_number = type(value) in (int, float)
+        if name == "strength" and not (is_number and 0 <= value <= 1):
+            return "a number from 0 to 1"
         if NUMBER_ARG.fullmatch(name) and not (is_number and 0 <= value <= 1000):
             return "a number from 0 to 1000"
         return None if is_number else "a number"

@@ -10,9 +10,9 @@ from launcher.core.spec import RunSpec
 from launcher.facts.mounts import mounts_of
 from launcher.facts.rows.cells import Row
 from launcher.facts.rows.files import read_rows
+from launcher.facts.rows.survey import ROWS_FILE as ROWS_FILE
 from launcher.facts.rows.survey import Survey, surveyed
 
-ROWS_FILE = "rows.jsonl"  # a run folder's copy
 IMAGE_COLUMNS = ("height", "width", "steps", "guidance", "frames", "seed")
 
 

@@ -15,6 +15,7 @@ from launcher.facts.media import media_kind
 from launcher.facts.rows.cells import COMMENT, SUFFIX, Row, quoted
 from launcher.facts.rows.files import read_rows
 
+ROWS_FILE = "rows.jsonl"  # a run folder's copy
 MOST_ROWS = 1_000_000
 MOST_REASONS, MOST_KINDS = 1000, 100
 OTHER_REASONS = "more faults, which are explained once those above are mended"
@@ -33,6 +34,7 @@ class Survey:
     count: int = 0
     kinds: dict[object, Kind] = field(default_factory=dict)
     faults: dict[str, "array[int]"] = field(default_factory=lambda: defaultdict(partial(array, "I")))
+    lost_media: "array[int]" = field(default_factory=partial(array, "I"))  # rows of a run folder's copy
     ignored: list[str] = field(default_factory=list)  # unknown columns
 
     def fault(self, number: int, reason: str) -> None:
@@ -57,6 +59,8 @@ def surveyed(path: Path, typed: int, pod_folders: tuple[str, ...]) -> Survey:
     kind_of = lru_cache(4096)(
         lambda one: Path(one).suffix if is_within(pod_folders, one) else media_kind(one)
     )
+    # Taking a row out of that copy would renumber the outputs, and the row may be done already.
+    is_copy = path.name == ROWS_FILE and (path.parent / "run.json").is_file()
     for number, row, faults in read_rows(path, ignored):
         if row:
             found.count += 1
@@ -66,7 +70,10 @@ def surveyed(path: Path, typed: int, pod_folders: tuple[str, ...]) -> Survey:
                 try:
                     media.append(kind_of(one))
                 except UsageError as problem:
-                    faults.append(f"media {problem}")
+                    if is_copy:
+                        found.lost_media.append(number)
+                    else:
+                        faults.append(f"media {problem}")
             if len(media) == len(row.media or ()):
                 key = _kind_key(row, media, len(found.kinds) >= MOST_KINDS)
                 if key not in found.kinds:

@@ -13,6 +13,7 @@ from launcher.facts.rows import ROWS_FILE, json_lines, prompt_count, rows_of, su
 from launcher.facts.rows.cells import Row
 from launcher.facts.rows.media import place_for_worker
 from launcher.runs.batches.index import tally, tidy
+from launcher.runs.batches.sources import keep_to_its_sources
 from launcher.runs.run import Run
 from launcher.schedulers import INDEX_FILE
 
@@ -40,6 +41,7 @@ def prepare_batch(run: Run) -> None:
     if spec.rehearse:  # all of it is compared, so all is made again
         (folder / INDEX_FILE).unlink(missing_ok=True)
     tidy(folder)
+    keep_to_its_sources(run.launch, folder, has_outputs=bool((folder / INDEX_FILE).stat().st_size))
     if survey_of(spec).faults:
         raise RunError(f"{spec.prompt_file} has rows that cannot be used, and --ignore cannot mend those")
 
