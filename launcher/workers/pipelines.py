@@ -103,7 +103,8 @@ def generate(pipeline: Any, job: Job, row: Row, on_step: OnStep) -> np.ndarray:
     except RowError:
         pipeline.maybe_free_model_hooks()  # as a call does at its end
         raise
-    _warn_of_another_size(pixels, row)
+    if not job.rehearse:
+        _warn_of_another_size(pixels, row)
     return pixels
 
 

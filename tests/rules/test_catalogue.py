@@ -116,6 +116,11 @@ def test_none_is_pythons_unless_text_is_due(saved):
     assert job["args"] == {"prompt_2": "None", "sigmas": None}
 
 
+def test_null_is_not_taken_for_none_in_silence(saved):
+    run = dry(f"model=pipeline {saved('SanaSprintPipeline')} +engine.args.intermediate_timesteps=null")
+    assert "write None" in finding(run, "pipeline-argument").message
+
+
 @pytest.mark.parametrize(
     ("argument", "advice"), [("num_images_per_prompt=2", "image.count"), ("strength=0.5", "--media")]
 )

@@ -51,6 +51,16 @@ def assert_same(found, expected):
     assert np.abs(found - expected).max() <= 2
 
 
+def test_a_rehearsals_size_is_not_forced_on_a_pipeline_that_has_none():
+    import diffusers
+    from calls.arguments import for_row
+
+    pipeline, row = object.__new__(diffusers.DDPMPipeline), Row(prompt="", height=256, width=256, steps=2)
+    assert for_row(pipeline, job_for("m", rehearse=True), row, {})["num_inference_steps"] == 2
+    with pytest.raises(RowError, match="no setting for height"):
+        for_row(pipeline, job_for("m"), row, {})
+
+
 def test_a_list_becomes_the_tuple_that_the_call_wants(checkpoints):
     found = ours(checkpoints / "sdxl", {"original_size": [32, 48]}, **SMALL)
     assert_same(found, stock(checkpoints / "sdxl", original_size=(32, 48), **STOCK_SMALL))

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from launcher.core.findings import Changes, Report, error
+from launcher.core.findings import Changes, Report, error, note
 from launcher.core.launch import Launch
 from launcher.facts.calls import Call, siblings_of
 from launcher.recipes import recipe_for
@@ -77,7 +77,14 @@ def _not_taken(pipeline: str, call: Call, name: str) -> tuple[str, str]:
 @rule("pipeline-argument", source="diffusers pipelines/")
 def pipeline_argument(launch: Launch) -> Iterator[Report]:
     """For the diffusers backend, engine.args go to the pipeline's call, which takes only its own."""
-    if not (launch.args and (call := call_of(launch.spec))):
+    if not (call := call_of(launch.spec)):
+        return
+    for name, default in call.defaults.items():
+        if flag_of(name) not in launch.args and f"engine.args.{name}" in (launch.typed or ()):
+            yield note(
+                f"null leaves {name} at its default, {str(default)[:80]}. For Python's None, write None"
+            )
+    if not launch.args:
         return
     spec, pipeline, index = launch.spec, str(class_of(launch.spec)), launch.model.index
     if spec.media or spec.prompt_file or spec.workload == "serve":  # such as `strength`, for a row's picture

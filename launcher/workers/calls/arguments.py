@@ -48,7 +48,7 @@ def for_row(pipeline: Any, job: Job, row: Row, media: dict[str, Any]) -> dict[st
             continue
         if name is None and setting in ("height", "width") and _follows_its_picture(kind, media):
             found["image"] = _resized(media["image"], row)
-        elif name is None and (setting, value) != ("frames", 1):
+        elif name is None and (setting, value) != ("frames", 1) and not job.rehearse:  # It makes up a size.
             raise RowError(f"{kind.__name__} has no setting for {setting.replace('_', ' ')}: leave it out")
         elif name and (name not in found or all(getattr(one, setting) != value for one in job.requests)):
             found[name] = value  # engine.args wins over the launch's own settings, but not over a row's.
