@@ -15,6 +15,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # torch's spinning threads would starve the other tests
 os.environ["SLURM_CONF"] = os.devnull  # else Slurm's commands look for a real controller
 os.environ["LAUNCH_DEVICE_SCOPE"] = f"tests-{os.getpid()}"  # each worker's made-up devices are its own
 for name in ("CUDA_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES", "VLLM_API_KEY"):

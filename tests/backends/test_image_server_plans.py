@@ -1,6 +1,9 @@
 """The diffusers backend as a server: its plans, and how the launcher proves it ready."""
 
+import base64
+import io
 import json
+import zipfile
 from types import SimpleNamespace
 
 import pytest
@@ -47,7 +50,9 @@ def test_a_pod_gets_the_worker_and_a_service():
     text = plan_launch(dry(f"{SERVED} scheduler=kubernetes").launch).files["manifests.yaml"]
     objects = {one["kind"]: one for one in yaml.load_all(text, yaml.CSafeLoader)}
     assert objects.keys() == {"ConfigMap", "Deployment", "Service"}
-    assert {"run_diffusers.py", "image_server.routes.py", "job.json"} <= objects["ConfigMap"]["data"].keys()
+    assert {"run_diffusers.py", "job.json"} <= objects["ConfigMap"]["data"].keys()
+    archive = io.BytesIO(base64.b64decode(objects["ConfigMap"]["data"]["workers.zip.base64"]))
+    assert "image_server/routes.py" in zipfile.ZipFile(archive).namelist()
     assert "--host=0.0.0.0" in objects["ConfigMap"]["data"]["nodes.json"]
 
 

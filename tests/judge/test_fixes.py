@@ -70,8 +70,8 @@ def test_every_fix_of_a_pasted_command_passes(script, devices):
 @pytest.mark.parametrize(
     "words",
     [
-        "model=qwen-image platform.device=rtx4090 platform.devices=4 parallel=tp4",
-        "model=qwen-image platform.device=rtx4090 platform.devices=4 parallel=auto engine.offload=none",
+        "model=qwen-image platform.device=rtx4090 platform.devices=2 parallel=tp4",
+        "model=qwen-image platform.device=rtx4090 platform.devices=2 parallel=auto engine.offload=none",
         "model=qwen2.5-vl-72b platform.device=H100 platform.devices=3",
         "model=qwen2.5-vl-72b platform.device=H100 platform.devices=2 versions.vllm=0.30.0",
         "model=qwen3-omni platform.device=910B4 platform.devices=8",

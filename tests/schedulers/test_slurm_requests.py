@@ -27,7 +27,7 @@ def test_the_gres_names_the_device_and_the_count():
 
 
 def test_host_memory_is_asked_for_unless_the_user_did():
-    assert int(asked(FLUX)["mem"].removesuffix("G")) > 4 * 30  # each rank loads the weights
+    assert 32 < int(asked(FLUX)["mem"].removesuffix("G")) < 2 * 32  # the ranks share 32 GiB of files
     assert asked(f"{FLUX} +slurm.options.mem=9G")["mem"] == "9G"
     assert asked(f"{FLUX} +slurm.options.exclusive=true")["mem"] == "0"
     assert "mem" not in asked(f"{FLUX} +slurm.options.mem_per_gpu=9G") | asked(
