@@ -1,22 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # The release that the tests ran with. `make TORCH=torch` takes the newest.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-engines lint docs bench
+.PHONY: demo test engines test-engines test-thorough lint docs bench
 
 demo: $(READY)
 	$(BIN)/launch model=flux platform=cpu parallel=usp4 --rehearse
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile -m "not engines"
+	$(PYTEST) -m "not engines"
 
-test-engines: $(READY)
+engines: $(READY)
 	$(BIN)/python scripts/install_engines.py
 	sh scripts/install_daemons.sh
 	sh scripts/install_kubernetes.sh
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m engines
+
+test-engines: engines
+	$(PYTEST) -m "engines and not thorough"
+
+test-thorough: engines
+	$(PYTEST) -m thorough
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -23,9 +23,11 @@ def stand_in_python(site):
         (site / f"{name}-{release}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {release}\n")
     python = site / "python"
     python.write_text(
-        f'#!/bin/sh\nexport PYTHONPATH="{site}"\n'
+        f'#!/bin/sh\ngiven="$PYTHONPATH"\nexport PYTHONPATH="{site}"\n'
         f'[ "$1" = -c ] && exec "{sys.executable}" -S "$@"\n'
         f'[ "${{1##*/}}" = run_deep.py ] && exec "{sys.executable}" "{STAND_IN}/deep_worker.py" "$@"\n'
+        # A pod finds the worker's modules on that path.
+        '[ "$2" = torch.distributed.run ] && PYTHONPATH="$PYTHONPATH${given:+:$given}"\n'
         f'[ "$2" = torch.distributed.run ] && exec "{sys.executable}" "{STAND_IN}/worker.py" "$@"\n'
         f'case "$1 $2" in *vllm_router*) exec "{sys.executable}" "{STAND_IN}/router.py" "$@";; esac\n'
         f'exec "{sys.executable}" "{STAND_IN}/server.py" "$@"\n'

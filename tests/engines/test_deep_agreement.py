@@ -35,6 +35,7 @@ def ask(store):
     return answer
 
 
+@pytest.mark.thorough
 def test_seeded_launches_agree_with_the_reference(store):
     launches = list(draws.launches(judges.survey(store), seed=3, count=12, devices=["H200"]))
     references = judges.reference_answers(store, launches)

@@ -25,9 +25,9 @@ def server(cli, engines, tiny_model, modelless_args):
     ("victim", "moment"),
     [
         ("launcher", "serving"),
-        ("cli.main serve", "serving"),
-        ("VLLM::Worker", "starting"),
-        ("VLLM::Worker", "serving"),
+        pytest.param("cli.main serve", "serving", marks=pytest.mark.thorough),
+        pytest.param("VLLM::Worker", "starting", marks=pytest.mark.thorough),
+        pytest.param("VLLM::Worker", "serving", marks=pytest.mark.thorough),
     ],
 )
 def test_a_kill_leaves_no_process_and_no_success(cli, server, victim, moment):

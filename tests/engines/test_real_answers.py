@@ -52,6 +52,7 @@ def test_an_answer_and_a_bench_sweep(cli, smollm2):
     assert "tokens/s" in Path(answer["dir"], "../report.html").read_text()
 
 
+@pytest.mark.thorough
 def test_a_paused_server_stays_up_and_a_stopped_one_drains(cli, smollm2):
     flags = ("+engine.args.shutdown-timeout=300", "+engine.args.distributed-executor-backend=mp")
     port = free_port()

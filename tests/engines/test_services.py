@@ -47,6 +47,7 @@ def counted(server, metric):
     return sum(map(float, re.findall(rf"(?m)^vllm:{metric}.* (\S+)$", metrics)))
 
 
+@pytest.mark.thorough
 def test_a_detached_server_is_listed_comes_back_and_stops(cli, smollm2, answers):
     (run,) = cli.runs(*smollm2, "serve.name=chat", "serve.restarts=1")
     answers["single"] = text_of(ask(run["url"]))
@@ -79,6 +80,7 @@ def test_prefill_hands_its_cache_to_decode_behind_a_key(cli, smollm2, answers):
     assert not any(KEY.encode() in path.read_bytes() for path in cli.folder.rglob("*") if path.is_file())
 
 
+@pytest.mark.thorough
 def test_two_replicas_both_get_requests(cli, smollm2):
     (run,) = cli.runs(*smollm2, "serve.replicas=2")
     before = [counted(server, "generation_tokens_total") for server in run["servers"]]

@@ -27,7 +27,10 @@ def server_words(engines, tiny_model, modelless_args, layout="tp2"):
     )
 
 
-@pytest.mark.parametrize(("layout", "loss"), [("tp2", signal.SIGKILL), ("dp2", signal.SIGSTOP)])
+@pytest.mark.parametrize(
+    ("layout", "loss"),
+    [("tp2", signal.SIGKILL), pytest.param("dp2", signal.SIGSTOP, marks=pytest.mark.thorough)],
+)
 def test_the_head_notices_a_lost_node(engines, tiny_model, modelless_args, tmp_path, layout, loss):
     """Stopped processes close no connection, like a machine that lost its power."""
     words = (*server_words(engines, tiny_model, modelless_args, layout), "cluster.head=127.0.0.1")
@@ -54,6 +57,7 @@ def test_the_head_notices_a_lost_node(engines, tiny_model, modelless_args, tmp_p
         print(f"the head had stopped {time.time() - lost_at:.1f} s after the loss")
 
 
+@pytest.mark.thorough
 def test_a_server_under_slurm_answers_and_is_cancelled(engines, tiny_model, modelless_args, tmp_path):
     words = (*server_words(engines, tiny_model, modelless_args), "scheduler=slurm", "--prompt", "Capital?")
     with slurm_cluster() as slurm:

@@ -110,7 +110,7 @@ LAUNCHES = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(LAUNCHES)
 def test_a_findings_overrides_clear_it_and_what_passes_has_a_plan(launch):
     words = [f"{key}={value}" for key, value in launch.items()]

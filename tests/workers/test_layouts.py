@@ -27,6 +27,8 @@ LAYOUTS = {
 # Two text tokens and one image token leave two blocks of a ring of four with no key at all.
 TWO_TOKENS = {"ring4": {"ring": 4}}
 CASES = [(family, layout) for family in ("flux", "qwen-image") for layout in LAYOUTS | TWO_TOKENS]
+# These pairs add nothing for a second family, and four ranks are slow on a few cores.
+CASES = [one for one in CASES if one[0] == "flux" or one[1] not in ("tp2_dp2", "tp2_ring2", "dp2_usp2")]
 CASES += [("sd3", "single"), ("sd3", "dp2")]
 
 

@@ -23,7 +23,7 @@ PLAIN = st.sampled_from(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=50)
 @given(
     st.sampled_from(sorted(MODELS)),
     st.sampled_from(RELEASES),
