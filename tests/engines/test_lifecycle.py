@@ -42,6 +42,7 @@ def test_a_kill_leaves_no_process_and_no_success(cli, server, victim, moment):
     assert cli.runs("runs")[0]["status"] == ("interrupted" if victim == "launcher" else "failed")
 
 
+@pytest.mark.thorough
 def test_a_healthy_server_that_dies_at_its_first_request_is_never_ready(cli, server):
     said = cli(*server, "+env.MODELLESS_FAULT=request", status=1).stderr
     assert "told to fail at its first request" in said and "ready at" not in said

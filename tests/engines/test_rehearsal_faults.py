@@ -24,8 +24,9 @@ def rehearse(cli, engines, tiny_model, tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "load"),
-    [("crowd", "a full batch"), pytest.param("long", "a long prompt", marks=pytest.mark.thorough)],
+    [("crowd", "a full batch"), ("long", "a long prompt")],
 )
+@pytest.mark.thorough
 def test_a_crash_under_load_fails_it(rehearse, fault, load):
     run = rehearse(fault, status=1)
     assert f"while rehearsing {load}" in run["error"]

@@ -64,6 +64,7 @@ def test_a_detached_server_is_listed_comes_back_and_stops(cli, smollm2, answers)
     assert "EngineCore" in json.dumps(json.loads(Path(run["dir"], "run.json").read_text())["crashes"])
 
 
+@pytest.mark.thorough
 def test_prefill_hands_its_cache_to_decode_behind_a_key(cli, smollm2, answers):
     cli.env["VLLM_API_KEY"] = KEY
     (run,) = cli.runs(*smollm2, "roles.prefill.replicas=1", "roles.decode.replicas=1")

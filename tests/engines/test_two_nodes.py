@@ -29,8 +29,9 @@ def server_words(engines, tiny_model, modelless_args, layout="tp2"):
 
 @pytest.mark.parametrize(
     ("layout", "loss"),
-    [("tp2", signal.SIGKILL), pytest.param("dp2", signal.SIGSTOP, marks=pytest.mark.thorough)],
+    [("tp2", signal.SIGKILL), ("dp2", signal.SIGSTOP)],
 )
+@pytest.mark.thorough
 def test_the_head_notices_a_lost_node(engines, tiny_model, modelless_args, tmp_path, layout, loss):
     """Stopped processes close no connection, like a machine that lost its power."""
     words = (*server_words(engines, tiny_model, modelless_args, layout), "cluster.head=127.0.0.1")
