@@ -18,6 +18,7 @@ from job_file import Request
 
 job = json.loads(Path("job.json").read_text())
 fault = os.environ.get("FAULT", "")
+follows = any(word.startswith("--node-rank=") and word != "--node-rank=0" for word in sys.argv)
 
 
 def say(event, **fields):
@@ -53,7 +54,6 @@ for number, request in enumerate(job["requests"]):
     journal(f"request {job['parallel']['ulysses']} {request['seed']}")
     Path(request["output"]).mkdir(parents=True, exist_ok=True)
     wrong = fault == "wrong-ring" and job["parallel"]["ring"] > 1
-    follows = any(word.startswith("--node-rank=") and word != "--node-rank=0" for word in sys.argv)
     for item in () if follows else items(Request(**request)):
         row, png = item.row, io.BytesIO()
         where = {"request": number, "prompt": item.prompt_number, "item": item.number}
@@ -82,5 +82,6 @@ for number, request in enumerate(job["requests"]):
         settings = {name: value for name, value in vars(row).items() if value is not None and name != "media"}
         files = [b"" if fault == "no-file" else png.getvalue()] * (row.frames or 1)
         save(number, Request(**request), Made(item, "png", files, settings, measures))
-    say("done", request=number, peak_memory_gib=1.5)
+    if not follows:  # as in the real worker, only rank 0 ends a request
+        say("done", request=number, peak_memory_gib=1.5)
 journal(f"end {os.environ.get('CUDA_VISIBLE_DEVICES')} {time.time()}")
