@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise, product
 from math import prod
 from pathlib import Path
@@ -155,9 +156,18 @@ def _composed(choices: Choices, platform: str, config_dirs: tuple[Path, ...]) ->
     return with_flags_as_keys(config)
 
 
-@cached_for_call
 def _hydra(choices: Choices, config_dirs: tuple[Path, ...], platform: str = "") -> tuple[Config, str | None]:
     """The composed config, and the model that was chosen, which a user's own group may do too."""
+    return _from_files(choices, config_dirs, platform) if config_dirs else _from_shipped(choices, platform)
+
+
+@cache  # unlike a user's files, these do not change between calls
+def _from_shipped(choices: Choices, platform: str) -> tuple[Config, str | None]:
+    return _from_files(choices, (), platform)
+
+
+@cached_for_call
+def _from_files(choices: Choices, config_dirs: tuple[Path, ...], platform: str) -> tuple[Config, str | None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Hydra's advice on `_self_` is no fault

@@ -18,6 +18,7 @@ from launcher.config.aliases import VARIABLE_OF_FLAG, long_name
 from launcher.config.edit import literal, value_at, with_value
 from launcher.config.schema import KEYS, in_open_map, is_text, kind_of, split_role, with_secrets_blanked
 from launcher.config.spelling import respelt
+from launcher.core.call import cached_for_call
 from launcher.core.errors import UsageError, nearest
 from launcher.core.secrets import HIDDEN, is_secret, scrub
 
@@ -169,7 +170,7 @@ def _parsed(key: str, text: str, sweep: bool, choices: list[str] | None = None) 
         with suppress(ValueError):  # engines' flags take JSON, whose quoted keys the grammar refuses
             return [json.loads(text)]
     try:
-        override = OverridesParser.create().parse_override(f"key={text}")
+        override = _by_grammar(text)
     except ValueError:
         raise UsageError(f"{key} holds a number with too many digits. Quote it, if it is text.") from None
     except HydraException as problem:
@@ -181,6 +182,11 @@ def _parsed(key: str, text: str, sweep: bool, choices: list[str] | None = None) 
         one_value = f"write a list: '{key}=[{text}]'" if is_list else f"quote it: \"{key}='{text}'\""
         raise UsageError(f"{key}={text} has several values. Add -m to sweep them, or {one_value}")
     return _sweep_values(key, override, choices)
+
+
+@cached_for_call  # the search for a fix reads the same words many times
+def _by_grammar(text: str) -> Override:
+    return OverridesParser.create().parse_override(f"key={text}")
 
 
 def _beyond_grammar(key: str, text: str, problem: HydraException) -> Any:
