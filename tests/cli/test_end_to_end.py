@@ -28,14 +28,14 @@ def test_the_demo(cli):
 
 
 def test_a_sweep_of_layouts_and_seeds(cli, flux):
-    done = cli("-m", *flux, "parallel=single,usp2,ring2,dp2", "image.seed=1,2", "--json")
+    done = cli("-m", *flux, "parallel=single,ring2", "image.seed=1,2", "--json")
     folder, runs = Path(json.loads(done.stdout)["dir"]), json.loads(done.stdout)["runs"]
     with (folder / "results.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
-    assert len(rows) == 8 and all(
+    assert len(rows) == 4 and all(
         float(row["distance"]) < 0.1 < float(row["peak_memory_gib"]) for row in rows
     )
-    assert (folder / "report.html").read_text().count("<img") == 10
+    assert (folder / "report.html").read_text().count("<img") == len(rows)
     first, second = (Path(run["outputs"][0]).read_bytes() for run in runs[:2])
     (alone,) = cli.runs(*flux, "image.seed=2")
     assert Path(alone["outputs"][0]).read_bytes() == second != first

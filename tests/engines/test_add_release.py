@@ -24,6 +24,7 @@ def contents(folder):
     return {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.*")}
 
 
+@pytest.mark.thorough
 def test_a_release_that_was_taken_out_comes_back_as_shipped(script, engines, tmp_path):
     folder = shutil.copytree(TABLES / "vllm", tmp_path / "vllm")
     flags = json.loads((folder / "flags.json").read_bytes())

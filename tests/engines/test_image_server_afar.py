@@ -12,7 +12,7 @@ from engines.loopback_ssh import ssh_hosts
 from launcher.runs.serving.pictures import EDIT
 
 
-@pytest.fixture(params=["ssh", "slurm"])
+@pytest.fixture(params=["ssh", pytest.param("slurm", marks=pytest.mark.thorough)])
 def two_nodes(request, cli):
     if request.param == "ssh":
         with ssh_hosts() as hosts:

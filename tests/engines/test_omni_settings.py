@@ -2,9 +2,12 @@
 
 import subprocess
 
+import pytest
+
 from launcher.core.tables import CONF, TABLES
 
 
+@pytest.mark.thorough
 def test_the_table_is_current(engines):
     engine = engines["vllm-0.30"]
     script = CONF.parent / "scripts/omni_settings.py"

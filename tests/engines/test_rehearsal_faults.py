@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def rehearse(cli, engines, tiny_model, tmp_path):
@@ -26,14 +28,12 @@ def rehearse(cli, engines, tiny_model, tmp_path):
     ("fault", "load"),
     [("crowd", "a full batch"), ("long", "a long prompt")],
 )
-@pytest.mark.thorough
 def test_a_crash_under_load_fails_it(rehearse, fault, load):
     run = rehearse(fault, status=1)
     assert f"while rehearsing {load}" in run["error"]
     assert "planted" in run["diagnosis"][0]["message"]
 
 
-@pytest.mark.thorough
 def test_wrong_logits_under_pp_fail_it(rehearse):
     run = rehearse("pp", "parallel.pp=2", status=1)
     assert "GIBBERISH" in run["error"] and "the plainest launch" in run["error"]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 from packaging.version import Version
 
 from launcher.facts.flags import flag_table
@@ -21,6 +22,7 @@ print(json.dumps(answers))
 RELEASE = Version("0.35.0")
 
 
+@pytest.mark.thorough
 def test_no_class_has_what_the_table_says_that_it_lacks(engines):
     claims = [
         (feature, architecture)

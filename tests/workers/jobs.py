@@ -1,4 +1,4 @@
-"""Write jobs for a worker, run them under torchrun, and read what came of them."""
+"""Write jobs for a worker, run them on several ranks, and read what came of them."""
 
 import json
 import os
@@ -34,26 +34,27 @@ def write_job(folder, family, parallel, requests, model="miniature", cut=False, 
     return folder
 
 
-def torchrun(processes, *arguments, python=sys.executable, cwd=None, env=None):
+def torchrun(processes, *arguments, cwd):
     rendezvous = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    return subprocess.run(
-        [python, "-m", "torch.distributed.run", *rendezvous, f"--nproc-per-node={processes}", *arguments],
-        cwd=cwd,
-        env=os.environ | LOOPBACK | (env or {}),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    words = ["-m", "torch.distributed.run", *rendezvous, f"--nproc-per-node={processes}", *arguments]
+    env = os.environ | LOOPBACK
+    return subprocess.run([sys.executable, *words], cwd=cwd, env=env, capture_output=True, text=True)
+
+
+def run_forked(script, processes, *arguments, python=sys.executable, env=None):
+    """Run a script of this folder that ends in `forked_ranks.on_each_rank`."""
+    words = [python, Path(__file__).with_name(script), str(processes), *arguments]
+    env = os.environ | LOOPBACK | {"OMP_NUM_THREADS": "1"} | (env or {})
+    return subprocess.run(words, env=env, capture_output=True, text=True)
 
 
 def run_together(processes, folders, worker="run_diffusers", **options):
-    script = Path(__file__).with_name("many_jobs.py")
-    result = torchrun(processes, script, worker, *folders, **options)
+    result = run_forked("many_jobs.py", processes, worker, *folders, **options)
     # Now and then, gloo corrupts the heap under the script's dispatch hook, even with none of our code.
     if result.returncode and re.search("SIGABRT|SIGSEGV", result.stderr):
         warnings.warn(f"a rank crashed, so its job is run once more:\n{result.stderr}", stacklevel=2)
         left = [folder for folder in folders if len(list(folder.glob("collectives.*"))) < processes]
-        result = torchrun(processes, script, worker, *left, **options)
+        result = run_forked("many_jobs.py", processes, worker, *left, **options)
     assert result.returncode == 0, result.stderr  # Whole: the rank that failed first is at the top.
 
 

@@ -1,6 +1,6 @@
-"""Run several jobs under one torchrun, since importing torch costs more than a miniature's pictures.
+"""Run several jobs on the same ranks, since importing torch costs more than a miniature's pictures.
 
-    many_jobs.py WORKER FOLDER...
+    many_jobs.py RANKS WORKER FOLDER...
 
 Each folder holds a `job.json`, and gets `events.RANK` and, if the job fails, `error.RANK`. Collectives refuse
 tensors that are not contiguous, as HCCL does. A file named `cut` leaves that job's exchange out.
@@ -22,7 +22,6 @@ from torch.utils._pytree import tree_leaves
 sys.path.insert(0, str(Path(__file__).parents[2] / "launcher" / "workers"))
 
 from job_file import WorkerError, read_job
-from ranks import leave
 
 
 class StrictCollectives(TorchDispatchMode):
@@ -69,7 +68,13 @@ def run_in(folder, worker):
     Path(f"collectives.{rank}").write_text("\n".join(strict.seen))
 
 
+def run_all(worker, *folders):
+    for folder in folders:
+        run_in(folder, sys.modules[worker])
+
+
 if __name__ == "__main__":
-    for folder in sys.argv[2:]:
-        run_in(folder, importlib.import_module(sys.argv[1]))
-    leave()
+    from forked_ranks import on_each_rank
+
+    importlib.import_module(sys.argv[2])
+    on_each_rank(run_all)

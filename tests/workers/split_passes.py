@@ -1,6 +1,6 @@
-"""Under torchrun on two ranks: one pass of each tiny transformer, split by each axis that it has and whole.
+"""On two ranks: one pass of each tiny transformer, split by each axis that it has and whole.
 
-    split_passes.py RESULTS [CASE...]
+    split_passes.py 2 RESULTS [CASE...]
 
 RESULTS gets, for each case and axis, the largest error as a share of the output's spread, with the
 exchange and without it. Where the split failed, it gets the traceback.
@@ -20,8 +20,9 @@ from torch.utils._pytree import tree_leaves
 sys.path.insert(0, str(Path(__file__).parents[2] / "launcher" / "workers"))
 
 import tiny_transformers
+from forked_ranks import on_each_rank
 from job_file import Degrees, Job
-from ranks import join, leave
+from ranks import join
 from splits import cuts, exchange, guidance
 from splits.layout import mesh_of, split
 from splits.tensor import can_split_encoder, split_weights
@@ -104,5 +105,4 @@ def main(results, *cases):
 
 if __name__ == "__main__":
     with torch.no_grad():
-        main(*sys.argv[1:])
-    leave()
+        on_each_rank(main)

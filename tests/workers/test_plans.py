@@ -5,7 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from workers.jobs import torchrun
+from workers.jobs import run_forked
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +26,7 @@ ROUNDING = 1e-4
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     path = tmp_path_factory.mktemp("plans") / "results.json"
-    run = torchrun(2, Path(__file__).with_name("split_passes.py"), path)
+    run = run_forked("split_passes.py", 2, path)
     assert run.returncode == 0, run.stderr
     return json.loads(path.read_text())
 
